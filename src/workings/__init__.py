@@ -1,0 +1,1 @@
+"""Workings: the Transformer that shows its working."""

@@ -1,0 +1,1 @@
+"""What drives a prediction: what-ifs, contributions, heads and rank."""

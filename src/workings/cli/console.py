@@ -1,0 +1,65 @@
+"""Standard output and standard error, made safe for any console."""
+
+import codecs
+import io
+import json
+import logging
+import math
+import sys
+from typing import Any
+
+import click
+
+from workings.messages import _
+from workings.text.display import printable
+
+# What to print where a console's encoding, such as GBK, Big5 or ASCII, lacks a character.
+_PLAIN = {
+    "ᵀ": "^T", "²": "^2", "³": "^3", "−": "-", "×": "x", "·": ".", "÷": "/", "√": "sqrt",
+    "∞": "inf", "≈": "~", "→": "->", "←": "<-", "…": "~", "⋮": ":", "Δ": "d", "Σ": "S",
+    "∂": "d", "⊙": "*", "ε": "eps", "π": "pi", "␣": "_", "░": ".", "▒": "+", "▓": "*", "█": "#",
+    "─": "-", "━": "=", "│": "|", "├": "|", "└": "`", "✓": "ok", "✗": "x",
+}  # fmt: skip
+
+
+def _write_plainly(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeEncodeError)
+    lacking = error.object[error.start : error.end]
+    return "".join(_PLAIN.get(character, "?") for character in lacking), error.end
+
+
+def prepare_streams() -> None:
+    """Redirected output is UTF-8. A console keeps its encoding, and never raises over it."""
+    codecs.register_error("workings", _write_plainly)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            encoding = stream.encoding if stream.isatty() else "utf-8"
+            stream.reconfigure(encoding=encoding, errors="workings")
+
+
+def say_error(message: str) -> None:
+    click.echo(_("Error: {message}", message=printable(message, lines=True)), err=True)
+
+
+class NoticeHandler(logging.Handler):
+    """Prints what `notify` says on standard error."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        click.echo(printable(record.getMessage(), lines=True), err=True)
+
+
+def print_json(data: Any) -> None:
+    """Strict JSON on one line, with "inf", "-inf" and "nan" as strings."""
+    try:
+        text = json.dumps(data, ensure_ascii=False, allow_nan=False)
+    except ValueError:
+        text = json.dumps(_finite(data), ensure_ascii=False, allow_nan=False)
+    click.echo(text)
+
+
+def _finite(data: Any) -> Any:
+    if isinstance(data, dict):
+        return {key: _finite(value) for key, value in data.items()}
+    if isinstance(data, list | tuple):
+        return [_finite(value) for value in data]
+    return str(data) if isinstance(data, float) and not math.isfinite(data) else data

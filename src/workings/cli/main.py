@@ -1,0 +1,73 @@
+"""The `workings` command, and the one place where errors become messages and exit statuses."""
+
+import errno
+import importlib
+import logging
+import os
+import sys
+
+import click
+
+from workings.cli.console import NoticeHandler, prepare_streams, say_error
+from workings.messages import WorkingsError, _
+
+# Each is `command` in the module of its name. Listed here so that only one is ever imported.
+COMMANDS = {
+    "explain": "Read a Transformer, worked out step by step.",
+    "why": "Follow one number back to its inputs.",
+    "count": "Count parameters, FLOPs and memory.",
+    "check": "Mark a hand calculation and name the cause of a wrong number.",
+    "exercise": "Write a different exercise for each student, with keys.",
+    "generate": "Continue a text.",
+    "translate": "Translate a sentence or a file.",
+    "whatif": "Change a step, head or weight, and compare the predictions.",
+    "contributions": "Split a logit between the heads and MLPs that made it.",
+    "heads": "Rank heads by how strongly one word attends to another.",
+    "rank": "Cut a weight matrix to a lower rank and see what changes.",
+    "train": "Train a translator or a language model on your own text.",
+    "compare": "Train with one option varied, and compare the results.",
+    "serve": "Explore a model in the browser.",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        return importlib.import_module(f"workings.cli.{cmd_name}").command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except WorkingsError as error:
+            say_error(str(error))
+        except MemoryError:
+            say_error(_("There is not enough memory for this. Try a smaller model or text."))
+        except OSError as error:
+            if error.errno == errno.EPIPE:  # `| head`: click ends quietly
+                raise
+            place = "" if error.filename is None else f"{os.fsdecode(error.filename)}: "
+            say_error(f"{place}{error.strerror or error}")
+        ctx.exit(2)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="workings")
+def workings() -> None:
+    """The Transformer that shows its working. Start with: workings explain"""
+    logger = logging.getLogger("workings")
+    logger.handlers = [NoticeHandler()]
+    logger.propagate = False
+
+
+def main() -> None:
+    prepare_streams()
+    # On Windows click would expand wildcards, and a cell such as q[0,1] looks like one.
+    workings.main(sys.argv[1:], prog_name="workings", windows_expand_args=False)

@@ -1,0 +1,1 @@
+"""Choosing tokens: greedy, sampling and beam search."""

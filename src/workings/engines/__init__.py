@@ -1,0 +1,1 @@
+"""Backends that run the forward pass at once, in batches."""

@@ -1,0 +1,1 @@
+"""What is said about a trace, as data that every renderer lays out."""

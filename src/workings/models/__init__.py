@@ -1,0 +1,1 @@
+"""Where a model comes from: worksheets, examples, checkpoints and saved runs."""

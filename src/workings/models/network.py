@@ -1,0 +1,127 @@
+"""A complete model: a config, its weights and its tokenizer."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Protocol
+
+import numpy as np
+
+from workings.messages import WorkingsError, _
+from workings.trace.recorder import Tokens, record
+from workings.trace.trace import Trace
+from workings.transformer.config import Config
+
+if TYPE_CHECKING:
+    from workings.text.tokenizer import Tokenizer
+
+
+class Source(Protocol):
+    """Anything that `MODEL` can name."""
+
+    @property
+    def name(self) -> str: ...
+
+    def trace(self, text: str | None = None, target: str | None = None) -> Trace:
+        """One forward pass, recorded. Only a worksheet can do without a text."""
+
+    def network(self, text: str | None = None) -> Network:
+        """The model in the form that engines run. `toy` makes its vocabulary from `text`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    name: str
+    config: Config
+    weights: Mapping[str, np.ndarray]  # by parameter name, without the tied twins; may be lazy
+    tokenizer: Tokenizer
+    start_id: int | None = None  # an encoder-decoder's first decoder token
+    end_ids: tuple[int, ...] = ()  # tokens that end a generated text
+    pad_id: int = 0
+    chat_template: str | None = None
+    special_tokens: Mapping[str, str] = field(default_factory=dict)  # as a chat template names them
+
+    def network(self, text: str | None = None) -> Network:
+        return self
+
+    def encode(self, text: str | None) -> list[int]:
+        """The ids that the first stack reads, refusing a text that is empty or too long."""
+        if text is None or not text.strip():
+            raise WorkingsError(
+                _(
+                    'The text is empty. Give {model} a sentence, such as "Hello World".',
+                    model=self.name,
+                )
+            )
+        ids = self.tokenizer.encode(text)
+        self.check_length(ids)
+        return ids
+
+    def check_length(self, ids: Sequence[int]) -> None:
+        if len(ids) > self.config.context:
+            raise WorkingsError(
+                _(
+                    "The text has {count} tokens, but {model} reads at most {context}.",
+                    count=len(ids),
+                    model=self.name,
+                    context=self.config.context,
+                )
+            )
+
+    def trace(self, text: str | None = None, target: str | None = None) -> Trace:
+        ids = self.encode(text)
+        self.tokenizer.warn_of_unknown(text or "")
+        if target is None:
+            return self.trace_ids(ids)
+        if not target.strip():
+            raise WorkingsError(_("The target is empty."))
+        self.tokenizer.warn_of_unknown(target)
+        return self.trace_ids(ids, self.tokenizer.encode(target, special=False))
+
+    def trace_ids(self, ids: Sequence[int], target: Sequence[int] | None = None) -> Trace:
+        """Record a pass over token numbers. `target` is what the model should produce."""
+        labels: Sequence[int | None] | None
+        if self.config.architecture == "encoder-decoder":
+            if target is None:
+                target = self._own_translation(ids)
+            rows = {"encoder": ids, "decoder": [self.start_id or 0, *target]}
+            labels = [*target, self.end_ids[0] if self.end_ids else None]
+        elif self.config.architecture == "decoder":
+            # A target continues the text, and then only its tokens count towards the loss.
+            rows = {"decoder": [*ids, *(target or ())]}
+            labels = [*[None] * (len(ids) - 1), *target, None] if target else [*ids[1:], None]
+        else:
+            rows = {"encoder": ids}
+            labels = self._masked_labels(ids, target) if target else None
+
+        for row in rows.values():
+            self.check_length(row)
+        return record(
+            self.config,
+            {stack: Tokens(self.tokenizer.labels(row), row) for stack, row in rows.items()},
+            self.weights,
+            vocabulary=self.tokenizer.vocabulary(self.config.vocabulary_size),
+            labels=labels if labels and any(label is not None for label in labels) else None,
+            title=self.name,
+        )
+
+    def _own_translation(self, ids: Sequence[int]) -> list[int]:
+        from workings.decoding.greedy import greedy_translation
+
+        return greedy_translation(self.config, self.weights, ids, self.start_id or 0, self.end_ids)
+
+    def _masked_labels(self, ids: Sequence[int], target: Sequence[int]) -> list[int | None]:
+        """An encoder's target is the words that belong at its mask tokens."""
+        masks = [place for place, token in enumerate(ids) if token == self.tokenizer.mask_id]
+        if len(masks) != len(target):
+            raise WorkingsError(
+                _(
+                    "The target gives one token for each [MASK], but it has {target} "
+                    "and the text has {masks}.",
+                    target=len(target),
+                    masks=len(masks),
+                )
+            )
+        wanted = dict(zip(masks, target, strict=True))
+        return [wanted.get(place) for place in range(len(ids))]

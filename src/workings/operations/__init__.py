@@ -1,0 +1,1 @@
+"""The closed set of operations, and the expression trees that describe their cells."""

@@ -1,0 +1,1 @@
+"""Lessons and reports laid out for the terminal and for documents."""

@@ -1,0 +1,1 @@
+"""Users' text: files in any encoding, pasted matrices, tokenizers and token labels."""

@@ -1,0 +1,71 @@
+"""Users' text as it is shown: harmless in a terminal, and measured in columns."""
+
+import re
+import unicodedata
+
+# Control characters, line separators, direction overrides and lone surrogates.
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_WIDE_RANGES = "\u2e80-\ua4cf\uf900-\ufaff\ufe30-\ufe4f\uff00-\uff60"
+_CLOSERS = "，。、；：！？）」』”》…"
+_OPENERS = "（「『“《"
+# Where a line may break: between words, and between Chinese characters unless punctuation clings.
+_UNIT = re.compile(f" *[{_OPENERS}]*(?:[{_WIDE_RANGES}]|[^ {_WIDE_RANGES}]+)[{_CLOSERS}]*")
+
+
+def printable(text: str, lines: bool = False) -> str:
+    """`text` with everything that could command a terminal written out as an escape."""
+
+    def escape(match: re.Match[str]) -> str:
+        return match[0] if lines and match[0] in "\n\t" else ascii(match[0])[1:-1]
+
+    return _UNSAFE.sub(escape, text)
+
+
+def token_label(token: str) -> str:
+    """A token as a heading: without its leading space, and visible even if it is all space."""
+    shown = token.removeprefix(" ") if token.strip(" ") else token
+    if shown != shown.strip(" "):
+        shown = shown.replace(" ", "␣")
+    return printable(shown) or '""'
+
+
+def width(text: str) -> int:
+    """Terminal columns: two for a Chinese character, none for a combining mark."""
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(unicodedata.normalize("NFC", text))
+
+
+def pad(text: str, columns: int, right: bool = False) -> str:
+    """`text` in a field of `columns`, on its left unless `right`."""
+    space = " " * (columns - width(text))
+    return space + text if right else text + space
+
+
+def shorten(text: str, columns: int) -> str:
+    if width(text) <= columns:
+        return text
+    text = text[:columns]
+    while width(text) >= columns:
+        text = text[:-1]
+    return text + "…"
+
+
+def wrap(text: str, columns: int, indent: str = "", hanging: str | None = None) -> list[str]:
+    """Fill lines of `columns`. A no-break space holds words together and is shown as a space."""
+    hanging = indent if hanging is None else hanging
+    lines, line, empty = [], indent, True
+    pending = _UNIT.findall(text)[::-1]
+    while pending:
+        unit = pending.pop()
+        if not empty and width(line + unit) > columns:
+            lines.append(line)
+            line, empty = hanging, True
+        if empty and width(line + unit.lstrip(" ")) > columns and "\xa0" in unit:
+            pending += _UNIT.findall(unit.replace("\xa0", " "))[::-1]
+            continue
+        line += unit.lstrip(" ") if empty else unit
+        empty = False
+    return [each.replace("\xa0", " ") for each in (*lines, line)]

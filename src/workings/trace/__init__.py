@@ -1,0 +1,1 @@
+"""A forward pass recorded as a lazy graph of named steps."""

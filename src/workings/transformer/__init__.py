@@ -1,0 +1,1 @@
+"""The Transformer itself: its options, its parameters and its one forward pass."""

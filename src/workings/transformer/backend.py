@@ -1,0 +1,113 @@
+"""What `forward.py` asks of `t`. The recorder and the two engines each give it a meaning."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol, Self, TypeVar
+
+from workings.transformer.config import Config, Factor
+
+T = TypeVar("T")  # a backend's tensor: a Step, a NumPy array or a PyTorch tensor
+
+
+class Layout(NamedTuple):
+    """Where a stack's tokens stand and what they may look at, each in the backend's own form."""
+
+    positions: Any  # [token]
+    key_positions: Any  # [key]: more than the tokens when earlier ones are cached
+    mask: Any  # [query, key]: hides padding and, in a causal stack, the future
+    source_mask: Any = None  # [key]: hides the encoder's padding from cross-attention
+
+
+class Backend(Protocol[T]):
+    """The first argument of an operation names its result, within the backend's scope.
+
+    Shapes are the recorder's. An engine adds a batch axis, and may hold parameters and
+    intermediate results in any form that its own operations understand.
+    """
+
+    @property
+    def config(self) -> Config: ...
+
+    def within(self, scope: str) -> Self:
+        """The same backend, with `scope.` before every name."""
+
+    def parameter(self, name: str) -> T: ...
+
+    def keep(self, name: str, x: T) -> T:
+        """x under another name."""
+
+    # Tokens and their positions.
+
+    def lookup(self, name: str, table: T, ids: T) -> T:
+        """[vocabulary, dim], [token] -> [token, dim]"""
+
+    def position_rows(self, name: str, table: T, positions: Any) -> T:
+        """[position, dim] -> [token, dim]"""
+
+    def first_row(self, name: str, table: T) -> T:
+        """[type, dim] -> [dim]"""
+
+    def sinusoids(self, name: str, positions: Any) -> T:
+        """-> [token, dim]"""
+
+    def rotate(self, name: str, x: T, positions: Any) -> T:
+        """[head, token, dim], each pair of columns turned by an angle that grows with position."""
+
+    def distance_bias(self, name: str, table: T, layout: Layout, two_sided: bool) -> T:
+        """[bucket, head] -> [head, query, key]"""
+
+    # Products.
+
+    def project(self, name: str, x: T, weight: T, bias: T | None) -> T:
+        """[token, in] by [in, out] -> [token, out], or by [head, in, out] -> [head, token, out]"""
+
+    def dot(self, name: str, q: T, k: T) -> T:
+        """[head, query, dim], [head, key, dim] -> [head, query, key]"""
+
+    def mix(self, name: str, weights: T, v: T) -> T:
+        """[head, query, key], [head, key, dim] -> [head, token, dim]"""
+
+    # Heads.
+
+    def split_heads(self, name: str, x: T) -> T:
+        """[token, head × dim] -> [head, token, dim]"""
+
+    def share_heads(self, name: str, x: T) -> T:
+        """[kv_head, token, dim] -> [head, token, dim]; neighbouring heads share one."""
+
+    def merge_heads(self, name: str, x: T) -> T:
+        """[head, token, dim] -> [token, head × dim]"""
+
+    def sum_heads(self, name: str, x: T, bias: T | None) -> T:
+        """[head, token, dim] -> [token, dim]"""
+
+    # Cell by cell, and row by row.
+
+    def add(self, name: str, *terms: T) -> T: ...
+
+    def multiply(self, name: str, a: T, b: T) -> T: ...
+
+    def scale_up(self, name: str, x: T, by: Factor) -> T: ...
+
+    def scale_down(self, name: str, x: T, by: Factor) -> T: ...
+
+    def activate(self, name: str, x: T) -> T:
+        """`config.activation` of each cell."""
+
+    def mask(self, name: str, scores: T, mask: Any) -> T:
+        """−∞ where a query may not look."""
+
+    def softmax(self, name: str, x: T) -> T:
+        """Along the last axis."""
+
+    def normalise(self, name: str, x: T, gain: T, bias: T | None) -> T:
+        """`config.norm` of each row."""
+
+    # Engines' concerns. The recorder passes these through.
+
+    def extend_cache(self, k: T, v: T) -> tuple[T, T]:
+        """The keys and values of earlier calls, followed by these."""
+
+    def once(self, keys_and_values: Callable[[], tuple[T, T]]) -> tuple[T, T]:
+        """Computed on the first call, and taken from the cache after that."""
+
+    def dropout(self, x: T) -> T: ...
