@@ -1,0 +1,139 @@
+"""From a folder or a name on the hub to a `Network`."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from workings.messages import WorkingsError, _, notify
+from workings.models.checkpoints import hub
+from workings.models.checkpoints.bert import BERT
+from workings.models.checkpoints.family import Family
+from workings.models.checkpoints.gpt2 import GPT2
+from workings.models.checkpoints.llama import LLAMA
+from workings.models.checkpoints.names import is_hub_name, repository_of
+from workings.models.checkpoints.settings import Settings, read_json
+from workings.models.checkpoints.special_tokens import chat_template, named_tokens, token_ids
+from workings.models.checkpoints.t5 import T5
+from workings.models.checkpoints.tensors import Tensors, weight_files
+from workings.models.checkpoints.weights import Weights
+from workings.models.network import Network
+from workings.text.display import shorten
+from workings.text.tokenizer import Tokenizer
+from workings.transformer.config import Config
+
+FAMILIES = {"gpt2": GPT2, "t5": T5, "bert": BERT, "llama": LLAMA}  # by model_type
+
+
+def open_checkpoint(name_or_folder: str | os.PathLike[str]) -> Network:
+    """Check a checkpoint against its config. Weights are read later, as they are needed."""
+    name = os.fspath(name_or_folder)
+    folder = _folder_of(name)
+    values = read_json(folder / hub.CONFIG)
+    settings = Settings(values)
+    family, config = _translate(settings, folder / hub.CONFIG)
+    if unknown := settings.unknown_keys():
+        notify(
+            _(
+                "{path}: Workings does not know these settings, and does not use them: {keys}",
+                path=folder / hub.CONFIG,
+                keys=shorten(", ".join(unknown), 200),
+            )
+        )
+
+    files = weight_files(folder)
+    if not files:
+        raise hub.no_safetensors(name, any((folder / each).exists() for each in hub.PICKLES))
+    tensors = Tensors(files)
+    with _naming(name):
+        claims_tie = settings.flag("tie_word_embeddings", family.tied_by_default)
+        weights = Weights(family, config, tensors, claims_tie)
+
+    tokenizer = _tokenizer(name, folder, config)
+    ids = token_ids(folder, {**family.token_ids, **values}, config)
+    return Network(
+        name=Path(name).resolve().name if Path(name) == folder else name,
+        config=weights.config,
+        weights=weights,
+        tokenizer=tokenizer,
+        start_id=ids.start,
+        end_ids=ids.ends,
+        pad_id=ids.pad,
+        chat_template=chat_template(folder),
+        special_tokens=named_tokens(folder),
+    )
+
+
+def checkpoint_config(name_or_path: str | os.PathLike[str]) -> Config:
+    """The sizes of a checkpoint or a config.json, for counting. No weights are touched."""
+    name = os.fspath(name_or_path)
+    if Path(name).is_file():
+        path = Path(name)
+    elif Path(name).is_dir() or not is_hub_name(name):
+        path = _folder_of(name) / hub.CONFIG
+    else:
+        path = hub.config_file(repository_of(name))
+    return _translate(Settings(read_json(path), sizes_only=True), path)[1]
+
+
+def _folder_of(name: str) -> Path:
+    if (Path(name) / hub.CONFIG).is_file():
+        return Path(name)
+    if Path(name).is_dir():
+        raise WorkingsError(_("{folder} is not a checkpoint: it has no config.json.", folder=name))
+    if not is_hub_name(name):
+        raise WorkingsError(_("{model} is neither a folder nor a name on the hub.", model=name))
+    repository = repository_of(name)
+    path = hub.config_file(repository)
+    _translate(Settings(read_json(path)), path)  # refuse a model before downloading its weights
+    return hub.checkpoint_folder(repository)
+
+
+def _translate(settings: Settings, path: Path) -> tuple[Family, Config]:
+    with _naming(path):
+        kind = settings.get("model_type")
+        if not isinstance(kind, str) or kind not in FAMILIES:
+            raise WorkingsError(
+                _(
+                    "model_type is {kind}, but Workings reads only these: {families}.",
+                    kind=_("not given") if kind is None else shorten(str(kind), 40),
+                    families=", ".join(FAMILIES),
+                )
+            )
+        # What `transformers` lets any family set, and none of ours implements.
+        settings.require("add_cross_attention", False, changes_sizes=True)
+        settings.require("pruned_heads", {}, changes_sizes=True)
+        settings.require("tie_encoder_decoder", False, changes_sizes=True)
+        settings.require("quantization_config", None)
+        config = FAMILIES[kind].translate(settings)
+        if config.architecture == "decoder":
+            settings.get("is_decoder")  # causal either way
+            settings.require("is_causal", True)
+        else:
+            settings.require("is_decoder", False)
+        return FAMILIES[kind], config
+
+
+def _tokenizer(name: str, folder: Path, config: Config) -> Tokenizer:
+    if not (folder / hub.TOKENIZER).is_file():
+        raise hub.no_tokenizer(name)
+    tokenizer = Tokenizer.from_file(folder / hub.TOKENIZER)
+    if tokenizer.size > (config.vocabulary_size or 0):
+        raise WorkingsError(
+            _(
+                "{model}: the tokenizer has {tokens:,} tokens, but the embedding table has "
+                "only {rows:,} rows.",
+                model=name,
+                tokens=tokenizer.size,
+                rows=config.vocabulary_size,
+            )
+        )
+    return tokenizer
+
+
+@contextmanager
+def _naming(place: object) -> Iterator[None]:
+    try:
+        yield
+    except WorkingsError as error:
+        raise WorkingsError(f"{place}: {error}") from error

@@ -1,0 +1,133 @@
+"""A checkpoint's JSON files, read so that a bad or unimplemented value is refused by name."""
+
+import json
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NoReturn
+
+from workings.messages import WorkingsError, _
+from workings.text.display import shorten
+from workings.transformer.config import MAX_SIZE
+
+MAX_JSON_BYTES = 50_000_000
+
+_ACTIVATIONS = {
+    "relu": "relu",
+    "gelu": "gelu",
+    "gelu_python": "gelu",
+    "gelu_new": "gelu_tanh",
+    "gelu_fast": "gelu_tanh",
+    "gelu_pytorch_tanh": "gelu_tanh",
+    "silu": "silu",
+    "swish": "silu",
+}
+
+# Keys about training, decoding, other heads or the file itself: none changes a forward pass.
+_HARMLESS = re.compile(
+    r"_.*|.*(_token_id|drop|dropout|dropout_prob|dtype|_penalty|_length)|.*label.*"
+    r"|(initializer|output|summary|pooler|return|transformers|num_beam|top|do|tokenizer)[_.s].*"
+    r"|architectures|directionality|early_stopping|finetuning_task|gradient_checkpointing"
+    r"|is_llama_config|n_ctx|n_special|predict_special_tokens|prefix|pretraining_tp|problem_type"
+    r"|reorder_and_upcast_attn|task_specific_params|temperature|torchscript|use_cache"
+    r"|chunk_size_feed_forward|no_repeat_ngram_size|num_return_sequences|bad_words_ids"
+)
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    """A JSON object, in any Unicode encoding that an editor may have left it in."""
+    with path.open("rb") as file:
+        data = file.read(MAX_JSON_BYTES + 1)
+    if len(data) > MAX_JSON_BYTES:
+        raise WorkingsError(
+            _("{path} is larger than {limit} MB.", path=path, limit=MAX_JSON_BYTES // 10**6)
+        )
+    try:
+        values = json.loads(data.decode(json.detect_encoding(data), errors="replace"))
+    except (ValueError, RecursionError) as error:
+        raise WorkingsError(
+            _("{path} is not valid JSON: {cause}", path=path, cause=shorten(str(error), 100))
+        ) from error
+    if not isinstance(values, dict):
+        raise WorkingsError(_("{path} must hold a JSON object.", path=path))
+    return values
+
+
+class Settings:
+    """The values of a config.json. A missing or null one takes the family's default.
+
+    With `sizes_only`, values that leave every parameter's shape alone are not checked, so that a
+    model can be counted even if it cannot be run.
+    """
+
+    def __init__(self, values: Mapping[str, Any], sizes_only: bool = False) -> None:
+        self._values = values
+        self._asked: set[str] = set()
+        self._sizes_only = sizes_only
+
+    def get(self, key: str, default: Any = None) -> Any:
+        self._asked.add(key)
+        value = self._values.get(key)
+        return default if value is None else value
+
+    def size(self, key: str, default: int) -> int:
+        value = self.get(key, default)
+        if type(value) is not int or not 1 <= value <= MAX_SIZE:
+            wanted = _("a whole number from {least} to {most:,}", least=1, most=MAX_SIZE)
+            _refuse_value(key, value, wanted)
+        return value
+
+    def flag(self, key: str, default: bool) -> bool:
+        value = self.get(key, default)
+        if not isinstance(value, bool):
+            _refuse_value(key, value, "true, false")
+        return value
+
+    def activation(self, key: str, default: str) -> Any:
+        """Our name for the activation function that `key` names."""
+        name = self.get(key, default)
+        if isinstance(name, str) and name in _ACTIVATIONS:
+            return _ACTIVATIONS[name]
+        if self._sizes_only:
+            return "relu"
+        _refuse_value(key, name, ", ".join(_ACTIVATIONS))
+
+    def require(self, key: str, implemented: Any, changes_sizes: bool = False) -> None:
+        """Refuse any value of `key` but the one that is implemented."""
+        value = self.get(key, implemented)
+        if value != implemented and (changes_sizes or not self._sizes_only):
+            raise WorkingsError(
+                _(
+                    "{option} is {value}, which Workings does not implement. It must be {wanted}.",
+                    option=key,
+                    value=_as_json(value),
+                    wanted=_as_json(implemented),
+                )
+            )
+
+    def section(self, key: str) -> "Settings":
+        """The object at `key`, whose own keys are then written `key.inner`."""
+        inner = self.get(key, {})
+        if not isinstance(inner, dict):
+            _refuse_value(key, inner, "{…}, null")
+        return Settings({f"{key}.{name}": inner[name] for name in inner}, self._sizes_only)
+
+    def unknown_keys(self) -> list[str]:
+        """Keys that are set, were never asked for, and are not known to be harmless."""
+        unasked = (key for key in self._values if key not in self._asked and self._values[key])
+        return [key for key in unasked if not _HARMLESS.fullmatch(key)]
+
+
+def _as_json(value: Any) -> str:
+    return shorten(json.dumps(value, ensure_ascii=False), 40)
+
+
+def _refuse_value(key: str, value: Any, wanted: str) -> NoReturn:
+    raise WorkingsError(
+        _(
+            "{option} cannot be {value}. It takes: {wanted}.",
+            option=key,
+            value=_as_json(value),
+            wanted=wanted,
+        )
+    )

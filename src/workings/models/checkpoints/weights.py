@@ -1,0 +1,156 @@
+"""Stored tensors under our names and in our layout, matched strictly and read on demand."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from workings.messages import WorkingsError, _, ngettext
+from workings.models.checkpoints.family import Family
+from workings.models.checkpoints.tensors import Tensors
+from workings.trace.recorder import parameter_shapes
+from workings.transformer.config import Config
+from workings.transformer.parameters import parameter_axes, tie_of
+
+_LAYER = re.compile(r"\.(\d+)\.")
+
+
+class Weights(Mapping[str, np.ndarray]):
+    """Every parameter of `config`, as a read-only view of a tensor that is read on first use.
+
+    `[head, in, out]` arrays are views of one matrix, so `w.transpose(1, 0, 2).reshape(d_in, -1)`
+    gives that matrix back without a copy.
+    """
+
+    def __init__(self, family: Family, config: Config, tensors: Tensors, claims_tie: bool) -> None:
+        self._family = family
+        self._tensors = tensors
+        self._stored = {name.removeprefix(family.prefix): name for name in tensors}
+        self._read: dict[str, np.ndarray] = {}
+        self.config = self._settle_output_tie(config, claims_tie)
+        self._shapes: dict[str, tuple] = {
+            name: shape
+            for name, shape in parameter_shapes(self.config).items()
+            if tie_of(self.config, name) is None
+        }
+        self._check_names()
+        for name in self._shapes:
+            self._check_tensor(name)
+
+    def __len__(self) -> int:
+        return len(self._shapes)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._shapes)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._shapes
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        shape = self._shapes[name]
+        array = self._tensor(self._found(name)[0])
+        if self._is_transposed(name):
+            array = array.T
+        piece, pieces = self._piece(name)
+        width = array.shape[-1] // pieces
+        array = array[..., piece * width : (piece + 1) * width]
+        if len(shape) == 3:
+            heads, d_in, d_out = shape
+            return array.reshape(d_in, heads, d_out).transpose(1, 0, 2)
+        return array.reshape(shape)
+
+    def _tensor(self, stored: str) -> np.ndarray:
+        if stored not in self._read:
+            array = self._tensors[stored]
+            array.flags.writeable = False  # every trace of this model shares it
+            self._read[stored] = array
+        return self._read[stored]
+
+    # The table.
+
+    def _spellings(self, name: str) -> list[str]:
+        layer = _LAYER.search(name)
+        row = self._family.names[_LAYER.sub(".N.", name)]
+        return row.replace(".N.", layer[0] if layer else "").split("|")
+
+    def _found(self, name: str) -> list[str]:
+        return [self._stored[each] for each in self._spellings(name) if each in self._stored]
+
+    def _piece(self, name: str) -> tuple[int, int]:
+        return self._family.fused.get(name.rpartition(".")[2], (0, 1))
+
+    def _is_transposed(self, name: str) -> bool:
+        return name == "w_unembed" or (self._family.out_in and "in" in parameter_axes(name))
+
+    def _is_unused(self, stored: str) -> bool:
+        return bool(re.fullmatch(self._family.unused, stored.removeprefix(self._family.prefix)))
+
+    def _settle_output_tie(self, config: Config, claims_tie: bool) -> Config:
+        """A stored output table is used, whatever the config says, unless it is a mere copy."""
+        output, embedding = self._found("w_unembed"), self._found(f"{config.stacks[0]}.w_embed")
+        if not (output and embedding):
+            return replace(config, tie_output=claims_tie)
+        return replace(config, tie_output=config.tie_output and self._same(embedding[0], output[0]))
+
+    def _same(self, stored: str, copy: str) -> bool:
+        return np.array_equal(self._tensor(stored), self._tensors[copy])
+
+    # Strictness.
+
+    def _check_names(self) -> None:
+        if missing := [self._spellings(name)[0] for name in self._shapes if not self._found(name)]:
+            missing = list(dict.fromkeys(missing))
+            raise WorkingsError(
+                ngettext(
+                    "The weights lack {n} tensor that this model needs: {names}.",
+                    "The weights lack {n} tensors that this model needs: {names}.",
+                    len(missing),
+                    names=_first_few(missing),
+                )
+            )
+        used = {stored for name in (*self._shapes, "w_unembed") for stored in self._found(name)}
+        if extra := [s for s in self._tensors if s not in used and not self._is_unused(s)]:
+            raise WorkingsError(
+                ngettext(
+                    "The weights hold {n} tensor that this model has no place for: {names}.",
+                    "The weights hold {n} tensors that this model has no place for: {names}.",
+                    len(extra),
+                    names=_first_few(extra),
+                )
+            )
+
+    def _check_tensor(self, name: str) -> None:
+        stored, *copies = self._found(name)
+        self._tensors.check_floats(stored)
+        actual, expected = self._tensors.shape(stored), self._stored_shape(name)
+        if actual != expected:
+            raise WorkingsError(
+                _(
+                    "The tensor {name} is {actual}, but config.json makes it {expected}.",
+                    name=stored,
+                    actual=" × ".join(map(str, actual)) or "1",
+                    expected=" × ".join(map(str, expected)),
+                )
+            )
+        for copy in copies:
+            if not self._is_unused(copy) and not self._same(stored, copy):
+                raise WorkingsError(
+                    _(
+                        "The tensors {first} and {second} are one parameter, but they differ.",
+                        first=stored,
+                        second=copy,
+                    )
+                )
+
+    def _stored_shape(self, name: str) -> tuple[int, ...]:
+        shape = list(self._shapes[name])
+        if next(iter(parameter_axes(name))) == "head":  # stored side by side on the last axis
+            heads = shape.pop(0)
+            shape[-1] *= heads
+        shape[-1] *= self._piece(name)[1]
+        return tuple(reversed(shape) if self._is_transposed(name) else shape)
+
+
+def _first_few(names: Sequence[str]) -> str:
+    return ", ".join([*names[:3], "…"] if len(names) > 3 else names)
