@@ -39,6 +39,7 @@ class Network:
     start_id: int | None = None  # an encoder-decoder's first decoder token
     end_ids: tuple[int, ...] = ()  # tokens that end a generated text
     pad_id: int = 0
+    dtype: type[np.floating] = np.float32
     chat_template: str | None = None
     special_tokens: Mapping[str, str] = field(default_factory=dict)  # as a chat template names them
 
@@ -104,6 +105,7 @@ class Network:
             vocabulary=self.tokenizer.vocabulary(self.config.vocabulary_size),
             labels=labels if labels and any(label is not None for label in labels) else None,
             title=self.name,
+            dtype=self.dtype,
         )
 
     def _own_translation(self, ids: Sequence[int]) -> list[int]:

@@ -1,0 +1,135 @@
+"""What every operation knows: its axes, its values, its formula, and the working of one cell."""
+
+from __future__ import annotations
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from workings.operations.expression import Cell, Expression
+
+
+class Axis(NamedTuple):
+    name: str  # "head", "token", "query", "key", "dim", "in", "out", "vocabulary"…
+    size: int | None  # None when a partial worksheet does not tell
+    extent: str  # what it spans: a field of `Sizes`, "encoder.tokens" or "decoder.tokens"
+    labels: Sequence[str] | None = None  # the tokens along it
+
+    def called(self, name: str) -> Axis:
+        return self if name == self.name else Axis(name, self.size, self.extent, self.labels)
+
+
+Axes: TypeAlias = tuple[Axis, ...]
+Index: TypeAlias = tuple[int, ...]
+Origin: TypeAlias = Literal["tokens", "weights", "given", "default", "generated", "absent"]
+
+
+class AxisMismatch(Exception):
+    """Two axes that must run side by side have different lengths."""
+
+
+def aligned(first: Axis, second: Axis) -> Axis:
+    """Whichever of two matching axes knows its length."""
+    if first.size is None:
+        return second.called(first.name)
+    if second.size not in (None, first.size):
+        raise AxisMismatch
+    return first
+
+
+class Operand(NamedTuple):
+    """An input step, with its values."""
+
+    name: str
+    value: np.ndarray
+
+    def cell(self, *index: int) -> Cell:
+        return Cell(self.name, index, self.value[index].item())
+
+    def trailing(self, index: Index) -> Cell:
+        """The cell that broadcasts to `index`."""
+        return self.cell(*index[len(index) - self.value.ndim :])
+
+    def row(self, index: Index) -> np.ndarray:
+        """In float64, the values along the last axis through `index`."""
+        return self.value[index[:-1]].astype(np.float64)
+
+
+class Notation(NamedTuple):
+    """A piece of a matrix formula, for a terminal and for typesetting."""
+
+    text: str
+    latex: str
+
+
+def notation(text: str, latex: str, *pieces: Notation) -> Notation:
+    """Fill in #0, #1… of both templates with `pieces`."""
+    return Notation(
+        re.sub(r"#(\d)", lambda slot: pieces[int(slot[1])].text, text),
+        re.sub(r"#(\d)", lambda slot: f"{{{pieces[int(slot[1])].latex}}}", latex),
+    )
+
+
+def added(*pieces: Notation) -> Notation:
+    return Notation(*(" + ".join(forms) for forms in zip(*pieces, strict=True)))
+
+
+class Operation(ABC):
+    """Methods take one argument an input, in order. Operations hold settings, never results."""
+
+    name: ClassVar[str]
+    # Inputs after this many are biases and gains, left out while they have their defaults.
+    required: ClassVar[int | None] = None
+
+    @abstractmethod
+    def axes(self, inputs: Sequence[Axes]) -> Axes:
+        """The result's axes. Raises `AxisMismatch`."""
+
+    @abstractmethod
+    def compute(self, inputs: Sequence[np.ndarray]) -> np.ndarray:
+        """The whole result. Must not write to its inputs."""
+
+    @abstractmethod
+    def formula(self, inputs: Sequence[Notation], columns: bool) -> Notation:
+        """One line for the whole matrix; with `columns`, as written when tokens are columns."""
+
+    @abstractmethod
+    def expression(self, index: Index, inputs: Sequence[Operand]) -> Expression:
+        """The arithmetic of the cell at `index`."""
+
+
+class SameAxes(Operation):
+    """An operation whose result lies like its first input. The others broadcast from the right."""
+
+    def axes(self, inputs: Sequence[Axes]) -> Axes:
+        result = list(inputs[0])
+        for other in inputs[1:]:
+            for place in range(-len(other), 0):
+                result[place] = aligned(result[place], other[place])
+        return tuple(result)
+
+
+@dataclass(frozen=True, eq=False)
+class Leaf(Operation):
+    """Numbers that come from outside: tokens, weights and givens. They have no working."""
+
+    name = "given"
+    own_axes: Axes
+    origin: Origin
+    load: Callable[[], np.ndarray]
+
+    def axes(self, inputs: Sequence[Axes]) -> Axes:
+        return self.own_axes
+
+    def compute(self, inputs: Sequence[np.ndarray]) -> np.ndarray:
+        return self.load()
+
+    def formula(self, inputs: Sequence[Notation], columns: bool) -> Notation:
+        raise TypeError("a leaf has no formula")
+
+    def expression(self, index: Index, inputs: Sequence[Operand]) -> Expression:
+        raise TypeError("a leaf has no working")

@@ -1,0 +1,102 @@
+"""Operations in which each cell depends only on the cells at the same place."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+
+from workings.operations.base import Index, Notation, Operand, SameAxes, added, notation
+from workings.operations.expression import Arithmetic, Expression, Number, call
+
+
+@dataclass(frozen=True)
+class Add(SameAxes):
+    name = "add"
+
+    def compute(self, inputs: Sequence[np.ndarray]) -> np.ndarray:
+        return reduce(np.add, inputs)
+
+    def formula(self, inputs: Sequence[Notation], columns: bool) -> Notation:
+        return added(*inputs)
+
+    def expression(self, index: Index, inputs: Sequence[Operand]) -> Expression:
+        cells = tuple(each.trailing(index) for each in inputs)
+        return Arithmetic("+", cells) if len(cells) > 1 else cells[0]
+
+
+@dataclass(frozen=True)
+class Multiply(SameAxes):
+    name = "multiply"
+
+    def compute(self, inputs: Sequence[np.ndarray]) -> np.ndarray:
+        return inputs[0] * inputs[1]
+
+    def formula(self, inputs: Sequence[Notation], columns: bool) -> Notation:
+        return notation("#0 ⊙ #1", r"#0 \odot #1", *inputs)
+
+    def expression(self, index: Index, inputs: Sequence[Operand]) -> Expression:
+        return inputs[0].trailing(index) * inputs[1].trailing(index)
+
+
+@dataclass(frozen=True)
+class Scale(SameAxes):
+    """Divide or multiply by a constant, which may be the square root of a size."""
+
+    name = "scale"
+    factor: float
+    divide: bool
+    root_of: str | None = None
+
+    def compute(self, inputs: Sequence[np.ndarray]) -> np.ndarray:
+        if self.factor == 1:
+            return inputs[0]
+        return inputs[0] / self.factor if self.divide else inputs[0] * self.factor
+
+    def formula(self, inputs: Sequence[Notation], columns: bool) -> Notation:
+        by = Notation(f"{self.factor:g}", f"{self.factor:g}")
+        if self.root_of:
+            by = Notation(f"√{self.root_of}", rf"\sqrt{{d_{{\mathrm{{{self.root_of[2:]}}}}}}}")
+        if self.divide:
+            return notation("#0 / #1", r"\frac{#0}{#1}", inputs[0], by)
+        return notation("#0 × #1", r"#0 \times #1", inputs[0], by)
+
+    def expression(self, index: Index, inputs: Sequence[Operand]) -> Expression:
+        by = call("sqrt", round(self.factor**2)) if self.root_of else Number(self.factor)
+        return inputs[0].cell(*index) / by if self.divide else inputs[0].cell(*index) * by
+
+
+@dataclass(frozen=True)
+class Mask(SameAxes):
+    """Put `fill` wherever a query may not look. Fewer queries than keys are the last tokens."""
+
+    name = "mask"
+    causal: bool = False
+    padding: tuple[int, ...] = ()  # the keys that nobody may look at
+    fill: float = -np.inf
+
+    @property
+    def hides_anything(self) -> bool:
+        return self.causal or bool(self.padding)
+
+    def hidden(self, queries: int, keys: int) -> np.ndarray:
+        """[query, key]"""
+        hidden = np.zeros((queries, keys), dtype=bool)
+        if self.causal:
+            hidden = ~np.tri(queries, keys, keys - queries, dtype=bool)
+        hidden[:, list(self.padding)] = True
+        return hidden
+
+    def compute(self, inputs: Sequence[np.ndarray]) -> np.ndarray:
+        if not self.hides_anything:
+            return inputs[0]
+        return np.where(self.hidden(*inputs[0].shape[-2:]), self.fill, inputs[0])
+
+    def formula(self, inputs: Sequence[Notation], columns: bool) -> Notation:
+        if not self.hides_anything:
+            return inputs[0]
+        return notation("mask(#0)", r"\operatorname{mask}(#0)", *inputs)
+
+    def expression(self, index: Index, inputs: Sequence[Operand]) -> Expression:
+        hidden = self.hidden(*inputs[0].value.shape[-2:])[index[-2:]]
+        return Number(self.fill) if hidden else inputs[0].cell(*index)

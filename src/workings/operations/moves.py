@@ -1,0 +1,206 @@
+"""Operations that do no arithmetic: each cell is a copy of one cell of the first input."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from workings.operations.base import Axes, Axis, Index, Notation, Operand, Operation, notation
+from workings.operations.expression import Expression
+from workings.operations.positions import distance_buckets
+from workings.operations.products import transposed
+
+
+class Move(Operation):
+    @abstractmethod
+    def source(self, index: Index, inputs: Sequence[np.ndarray]) -> Index:
+        """Where in the first input the cell at `index` comes from."""
+
+    def expression(self, index: Index, inputs: Sequence[Operand]) -> Expression:
+        return inputs[0].cell(*self.source(index, [each.value for each in inputs]))
+
+
+@dataclass(frozen=True)
+class Copy(Move):
+    name = "copy"
+
+    def axes(self, inputs: Sequence[Axes]) -> Axes:
+        return inputs[0]
+
+    def compute(self, inputs: Sequence[np.ndarray]) -> np.ndarray:
+        return inputs[0]
+
+    def formula(self, inputs: Sequence[Notation], columns: bool) -> Notation:
+        return inputs[0]
+
+    def source(self, index: Index, inputs: Sequence[np.ndarray]) -> Index:
+        return index
+
+
+@dataclass(frozen=True)
+class Transpose(Move):
+    name = "transpose"
+    axis_names: tuple[str, str]
+
+    def axes(self, inputs: Sequence[Axes]) -> Axes:
+        rows, columns = inputs[0]
+        return columns.called(self.axis_names[0]), rows.called(self.axis_names[1])
+
+    def compute(self, inputs: Sequence[np.ndarray]) -> np.ndarray:
+        return inputs[0].T
+
+    def formula(self, inputs: Sequence[Notation], columns: bool) -> Notation:
+        return transposed(inputs[0])
+
+    def source(self, index: Index, inputs: Sequence[np.ndarray]) -> Index:
+        return index[::-1]
+
+
+@dataclass(frozen=True)
+class Lookup(Move):
+    """Each token's row of a table. Inputs: table, ids."""
+
+    name = "lookup"
+
+    def axes(self, inputs: Sequence[Axes]) -> Axes:
+        return inputs[1][0], inputs[0][1]
+
+    def compute(self, inputs: Sequence[np.ndarray]) -> np.ndarray:
+        return inputs[0][inputs[1]]
+
+    def formula(self, inputs: Sequence[Notation], columns: bool) -> Notation:
+        return notation("#0[#1]", "#0[#1]", *inputs)
+
+    def source(self, index: Index, inputs: Sequence[np.ndarray]) -> Index:
+        return int(inputs[1][index[0]]), index[1]
+
+    def expression(self, index: Index, inputs: Sequence[Operand]) -> Expression:
+        table, ids = inputs
+        cell = table.cell(*self.source(index, [table.value, ids.value]))
+        return replace(cell, picked_by=ids.cell(index[0]))
+
+
+@dataclass(frozen=True)
+class FirstRows(Move):
+    """A table's first rows, one a token; or with no token axis, its first row alone."""
+
+    name = "rows"
+    token: Axis | None
+
+    def axes(self, inputs: Sequence[Axes]) -> Axes:
+        return (inputs[0][1],) if self.token is None else (self.token, inputs[0][1])
+
+    def compute(self, inputs: Sequence[np.ndarray]) -> np.ndarray:
+        return inputs[0][0] if self.token is None else inputs[0][: self.token.size]
+
+    def formula(self, inputs: Sequence[Notation], columns: bool) -> Notation:
+        if self.token is None:
+            return notation("#0[0]", "#0[0]", *inputs)
+        return notation("#0[pos]", r"#0[\mathrm{pos}]", *inputs)
+
+    def source(self, index: Index, inputs: Sequence[np.ndarray]) -> Index:
+        return (0, *index) if self.token is None else index
+
+
+@dataclass(frozen=True)
+class DistanceBias(Move):
+    """For each query and key, a table's entry for the distance between them."""
+
+    name = "distance_bias"
+    token: Axis
+    distance: int
+    two_sided: bool
+
+    def axes(self, inputs: Sequence[Axes]) -> Axes:
+        return inputs[0][1], self.token.called("query"), self.token.called("key")
+
+    def _buckets(self, queries: np.ndarray, keys: np.ndarray, table: np.ndarray) -> np.ndarray:
+        return distance_buckets(queries, keys, len(table), self.distance, self.two_sided)
+
+    def compute(self, inputs: Sequence[np.ndarray]) -> np.ndarray:
+        positions = np.arange(self.token.size or 0)
+        return inputs[0].T[:, self._buckets(positions, positions, inputs[0])]
+
+    def formula(self, inputs: Sequence[Notation], columns: bool) -> Notation:
+        return notation(
+            "#0[bucket(key − query), h]",
+            r"#0[\operatorname{bucket}(\mathrm{key} - \mathrm{query}), h]",
+            *inputs,
+        )
+
+    def source(self, index: Index, inputs: Sequence[np.ndarray]) -> Index:
+        head, query, key = index
+        return self._buckets(np.array([query]), np.array([key]), inputs[0]).item(), head
+
+
+@dataclass(frozen=True)
+class SplitHeads(Move):
+    """[token, head × dim] -> [head, token, dim]"""
+
+    name = "split_heads"
+    head: Axis
+
+    def axes(self, inputs: Sequence[Axes]) -> Axes:
+        token, dim = inputs[0]
+        if self.head.size == 1:
+            return self.head, token, dim
+        return self.head, token, Axis("dim", dim.size and dim.size // (self.head.size or 1), "d_k")
+
+    def compute(self, inputs: Sequence[np.ndarray]) -> np.ndarray:
+        return inputs[0].reshape(len(inputs[0]), self.head.size or 1, -1).swapaxes(0, 1)
+
+    def formula(self, inputs: Sequence[Notation], columns: bool) -> Notation:
+        if self.head.size == 1:
+            return inputs[0]
+        return notation("split(#0)", r"\operatorname{split}(#0)", *inputs)
+
+    def source(self, index: Index, inputs: Sequence[np.ndarray]) -> Index:
+        head, token, dim = index
+        return token, head * (inputs[0].shape[1] // (self.head.size or 1)) + dim
+
+
+@dataclass(frozen=True)
+class MergeHeads(Move):
+    """[head, token, dim] -> [token, head × dim]"""
+
+    name = "concat"
+
+    def axes(self, inputs: Sequence[Axes]) -> Axes:
+        head, token, dim = inputs[0]
+        return token, Axis("dim", head.size and dim.size and head.size * dim.size, "d_concat")
+
+    def compute(self, inputs: Sequence[np.ndarray]) -> np.ndarray:
+        return inputs[0].swapaxes(0, 1).reshape(inputs[0].shape[1], -1)
+
+    def formula(self, inputs: Sequence[Notation], columns: bool) -> Notation:
+        return notation(
+            "concat(#0[0], #0[1], …)", r"\operatorname{concat}(#0^{(0)}, #0^{(1)}, \ldots)", *inputs
+        )
+
+    def source(self, index: Index, inputs: Sequence[np.ndarray]) -> Index:
+        head, dim = divmod(index[1], inputs[0].shape[2])
+        return head, index[0], dim
+
+
+@dataclass(frozen=True)
+class ShareHeads(Move):
+    """[kv_head, token, dim] -> [head, token, dim]: each serves `group` neighbouring heads."""
+
+    name = "share_heads"
+    head: Axis
+    group: int
+
+    def axes(self, inputs: Sequence[Axes]) -> Axes:
+        return self.head, *inputs[0][1:]
+
+    def compute(self, inputs: Sequence[np.ndarray]) -> np.ndarray:
+        return inputs[0].repeat(self.group, axis=0)
+
+    def formula(self, inputs: Sequence[Notation], columns: bool) -> Notation:
+        return notation(
+            f"#0[h // {self.group}]", rf"#0^{{(\lfloor h / {self.group} \rfloor)}}", *inputs
+        )
+
+    def source(self, index: Index, inputs: Sequence[np.ndarray]) -> Index:
+        return index[0] // self.group, *index[1:]

@@ -1,0 +1,151 @@
+"""Ways of telling tokens where they stand. The engines share the plain functions."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from workings.operations.base import (
+    Axes,
+    Axis,
+    Index,
+    Notation,
+    Operand,
+    Operation,
+    SameAxes,
+    notation,
+)
+from workings.operations.expression import Expression, Number, Part, call
+
+
+def angles(positions: np.ndarray, width: int, base: float) -> np.ndarray:
+    """[…] -> […, pair]: pos / base^(2i/width) for each pair i of columns."""
+    return positions[..., None] / base ** (np.arange(0, width, 2) / width)
+
+
+def pair_columns(width: int, layout: str) -> tuple[slice, slice]:
+    """Where the first and the second member of every pair lie."""
+    if layout == "interleaved":
+        return slice(0, None, 2), slice(1, None, 2)
+    half = (width + 1) // 2
+    return slice(0, half), slice(half, None)
+
+
+def sinusoids(positions: np.ndarray, width: int, base: float, layout: str) -> np.ndarray:
+    """[…] -> […, width], in float64."""
+    theta = angles(positions, width, base)
+    first, second = pair_columns(width, layout)
+    table = np.empty((*positions.shape, width))
+    table[..., first] = np.sin(theta)
+    table[..., second] = np.cos(theta[..., : width // 2])  # an odd width ends with a lone sine
+    return table
+
+
+def rotate(x: np.ndarray, positions: np.ndarray, base: float, layout: str) -> np.ndarray:
+    """Turn each pair of columns of x [..., token, dim] by its angle at `positions` [token]."""
+    theta = angles(positions, x.shape[-1], base)
+    cos, sin = np.cos(theta).astype(x.dtype), np.sin(theta).astype(x.dtype)
+    first, second = pair_columns(x.shape[-1], layout)
+    turned = np.empty_like(x)
+    turned[..., first] = x[..., first] * cos - x[..., second] * sin
+    turned[..., second] = x[..., second] * cos + x[..., first] * sin
+    return turned
+
+
+def distance_buckets(
+    queries: np.ndarray, keys: np.ndarray, buckets: int, distance: int, two_sided: bool
+) -> np.ndarray:
+    """[query], [key] positions -> [query, key] buckets: one a near distance, wider ones far off."""
+    ahead = keys[..., None, :] - queries[..., :, None]
+    if two_sided:
+        buckets //= 2
+        side, gap = np.where(ahead > 0, buckets, 0), np.abs(ahead)
+    else:
+        side, gap = np.zeros_like(ahead), np.maximum(-ahead, 0)
+    exact = buckets // 2
+    share = np.log(np.maximum(gap, 1) / exact) / math.log(distance / exact)
+    # The nudge keeps a distance that lies exactly on a boundary from falling short of it.
+    far = exact + (share * (buckets - exact) + 1e-9).astype(np.int64)
+    return side + np.where(gap < exact, gap, np.minimum(far, buckets - 1))
+
+
+def pair_of(column: int, width: int, layout: str) -> tuple[int, bool]:
+    """A column's pair, and whether it is the pair's second member."""
+    if layout == "interleaved":
+        return column // 2, column % 2 == 1
+    second, pair = divmod(column, (width + 1) // 2)
+    return pair, second == 1
+
+
+def _angle(position: int, pair: int, width: int, base: float) -> Expression:
+    return Part("angle", position / Number(base) ** (Number(2 * pair) / width))
+
+
+def _angle_formula(base: float) -> Notation:
+    return Notation(
+        f"θ_i = pos / {base:.15g}^(2i/d)",
+        rf"\theta_i = \frac{{\mathrm{{pos}}}}{{{base:.15g}^{{2i/d}}}}",
+    )
+
+
+@dataclass(frozen=True)
+class Sinusoid(Operation):
+    name = "sinusoid"
+    token: Axis
+    dim: Axis
+    base: float
+    layout: str
+
+    def axes(self, inputs: Sequence[Axes]) -> Axes:
+        return self.token, self.dim
+
+    def compute(self, inputs: Sequence[np.ndarray]) -> np.ndarray:
+        positions = np.arange(self.token.size or 0)
+        return sinusoids(positions, self.dim.size or 0, self.base, self.layout)
+
+    def formula(self, inputs: Sequence[Notation], columns: bool) -> Notation:
+        order = "s0 c0 s1 c1 …" if self.layout == "interleaved" else "s0 s1 … c0 c1 …"
+        text = ", ".join(order.split()).replace("s", "sin θ_").replace("c", "cos θ_")
+        latex = text.replace("θ", r"\theta").replace("…", r"\ldots")
+        latex = latex.replace("sin", r"\sin").replace("cos", r"\cos")
+        return notation(f"[{text}],  #0", rf"[{latex}],\quad #0", _angle_formula(self.base))
+
+    def expression(self, index: Index, inputs: Sequence[Operand]) -> Expression:
+        width = self.dim.size or 0
+        pair, second = pair_of(index[1], width, self.layout)
+        return call("cos" if second else "sin", _angle(index[0], pair, width, self.base))
+
+
+@dataclass(frozen=True)
+class Rotate(SameAxes):
+    """Rotary positions (RoPE). `backwards` undoes the turn."""
+
+    name = "rotate"
+    base: float
+    layout: str
+    backwards: bool = False
+
+    def compute(self, inputs: Sequence[np.ndarray]) -> np.ndarray:
+        positions = np.arange(inputs[0].shape[-2]) * (-1 if self.backwards else 1)
+        return rotate(inputs[0], positions, self.base, self.layout)
+
+    def formula(self, inputs: Sequence[Notation], columns: bool) -> Notation:
+        by = Notation("−θ", r"-\theta") if self.backwards else Notation("θ", r"\theta")
+        return notation(
+            "rotate(#0, #1),  #2",
+            r"\operatorname{rotate}(#0, #1),\quad #2",
+            inputs[0],
+            by,
+            _angle_formula(self.base),
+        )
+
+    def expression(self, index: Index, inputs: Sequence[Operand]) -> Expression:
+        x, width = inputs[0], inputs[0].value.shape[-1]
+        pair, second = pair_of(index[-1], width, self.layout)
+        apart = 1 if self.layout == "interleaved" else width // 2
+        angle = _angle(index[-2], pair, width, self.base)
+        own = x.cell(*index) * call("cos", angle)
+        partner = x.cell(*index[:-1], index[-1] + (-apart if second else apart))
+        across = partner * call("sin", angle)
+        return own + across if second != self.backwards else own - across

@@ -1,0 +1,235 @@
+"""The backend that computes nothing: it writes down each operation of `forward.py` as a step."""
+
+import copy
+import math
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from workings.operations.activations import Activate
+from workings.operations.base import Axis, Leaf, Operation, Origin
+from workings.operations.elementwise import Add, Mask, Multiply, Scale
+from workings.operations.moves import (
+    Copy,
+    DistanceBias,
+    FirstRows,
+    Lookup,
+    MergeHeads,
+    ShareHeads,
+    SplitHeads,
+    Transpose,
+)
+from workings.operations.positions import Rotate, Sinusoid
+from workings.operations.products import Product, Sum
+from workings.operations.rows import CrossEntropy, Normalise, Softmax
+from workings.trace.step import Kind, Step, link
+from workings.trace.trace import Trace
+from workings.trace.views import with_views
+from workings.transformer import forward
+from workings.transformer.backend import Layout
+from workings.transformer.config import Config, Factor
+from workings.transformer.parameters import neutral_value, parameter_axes, tie_of
+
+_PER_HEAD = ("head", "token", "dim")
+_PROJECT_HEADS = Product("ti,hio,ho->hto", _PER_HEAD)
+_PROJECT = Product("ti,io,o->to", ("token", "dim"))
+_UNEMBED = Product("ti,io,o->to", ("token", "vocabulary"))
+_DOT = Product("hqd,hkd->hqk", ("head", "query", "key"))
+_MIX = Product("hqk,hkd->hqd", _PER_HEAD)
+
+
+class Tokens(NamedTuple):
+    """What one stack reads. A partial worksheet may know only how many there are, or not that."""
+
+    labels: Sequence[str] | None = None
+    ids: Sequence[int] | None = None
+    length: int | None = None  # needed only without labels and ids
+    padding: tuple[int, ...] = ()  # the places of padding tokens
+
+
+def record(
+    config: Config,
+    tokens: Mapping[str, Tokens],
+    weights: Mapping[str, np.ndarray],
+    *,
+    vocabulary: Sequence[str] | None = None,
+    labels: Sequence[int | None] | None = None,
+    unknown: Collection[str] = (),
+    **settings: Any,
+) -> Trace:
+    """Record one pass over `tokens`, by stack, reading no weights yet.
+
+    A bias or gain that `weights` lacks has its neutral value; any other weight is absent.
+    `labels` adds a loss. `unknown` names the fields of `config.sizes` that hold only
+    placeholders. `settings` are further fields of `Trace`.
+    """
+    t = Recorder(config, weights, vocabulary, unknown)
+    x = None
+    source_mask = Mask(padding=tokens.get("encoder", Tokens()).padding)
+    for stack in config.stacks:
+        row = tokens.get(stack, Tokens())
+        ids = t.within(stack).read(row)
+        mask = Mask(config.is_causal(stack), row.padding)
+        layout = Layout(ids.axes[0], ids.axes[0], mask, source_mask)
+        if stack == "encoder":
+            x = forward.encode(t, ids, layout)
+        else:
+            x = forward.decode(t, ids, layout, source=x)
+    assert x is not None
+    probabilities = t.softmax("probabilities", forward.unembed(t, x))
+    if labels is not None:
+        t.apply("loss", CrossEntropy(tuple(labels)), probabilities)
+    return Trace(with_views(t.steps), config, **settings)
+
+
+def parameter_shapes(config: Config) -> dict[str, tuple[int, ...]]:
+    """Every stored parameter that the forward pass asks for, in the order that it asks."""
+    steps = record(config, {}, {}).steps.values()
+    return {step.name: step.shape for step in steps if step.kind == "parameter" and not step.tied}
+
+
+class Recorder:
+    """A `Backend` whose tensors are steps, positions a token axis, and masks `Mask` operations."""
+
+    def __init__(
+        self,
+        config: Config,
+        weights: Mapping[str, np.ndarray],
+        vocabulary: Sequence[str] | None,
+        unknown: Collection[str],
+    ) -> None:
+        self.config = config
+        self.steps: dict[str, Step] = {}
+        self._weights = weights
+        self._stored = set(weights)  # `in` on a lazy mapping would read the tensor
+        self._vocabulary = vocabulary
+        self._unknown = unknown
+        self._prefix = ""
+
+    def within(self, scope: str) -> Self:
+        inner = copy.copy(self)
+        inner._prefix = f"{self._prefix}{scope}."
+        return inner
+
+    def apply(self, name: str, operation: Operation, *inputs: Step | None) -> Step:
+        return self._record(self._prefix + name, operation, [each for each in inputs if each])
+
+    def _record(
+        self, name: str, operation: Operation, inputs: Sequence[Step], kind: Kind = "step"
+    ) -> Step:
+        self.steps[name] = link(name, operation, inputs, kind)
+        return self.steps[name]
+
+    def _axis(self, name: str, extent: str) -> Axis:
+        if extent == "kv_heads" and self.config.kv_heads is None:
+            extent = "heads"
+        size = None if extent in self._unknown else getattr(self.config.sizes, extent)
+        return Axis(name, size, extent, self._vocabulary if extent == "vocabulary" else None)
+
+    def read(self, tokens: Tokens) -> Step:
+        known = tokens.labels or tokens.ids
+        length = len(known) if known else tokens.length
+        axis = Axis("token", length, f"{self._prefix}tokens", tokens.labels)
+        origin: Origin = "absent" if tokens.ids is None else "tokens"
+        return self.apply("ids", Leaf((axis,), origin, partial(np.array, tokens.ids, np.int64)))
+
+    def parameter(self, name: str) -> Step:
+        name = self._prefix + name
+        if tie := tie_of(self.config, name):
+            twin = Transpose(("in", "vocabulary")) if tie.transposed else Copy()
+            return self._record(name, twin, [self.steps[tie.name]], "parameter")
+        axes = tuple(self._axis(*each) for each in parameter_axes(name).items())
+        neutral = neutral_value(name)
+        if name not in self._stored and neutral is not None:
+            leaf = Leaf(axes, "default", partial(np.full, [a.size or 0 for a in axes], neutral))
+        else:
+            origin: Origin = "weights" if name in self._stored else "absent"
+            leaf = Leaf(axes, origin, partial(self._weights.__getitem__, name))
+        return self._record(name, leaf, [], "parameter")
+
+    def keep(self, name: str, x: Step) -> Step:
+        return self.apply(name, Copy(), x)
+
+    def lookup(self, name: str, table: Step, ids: Step) -> Step:
+        return self.apply(name, Lookup(), table, ids)
+
+    def position_rows(self, name: str, table: Step, positions: Axis) -> Step:
+        return self.apply(name, FirstRows(positions), table)
+
+    def first_row(self, name: str, table: Step) -> Step:
+        return self.apply(name, FirstRows(None), table)
+
+    def sinusoids(self, name: str, positions: Axis) -> Step:
+        dim, config = self._axis("dim", "d_model"), self.config
+        return self.apply(
+            name, Sinusoid(positions, dim, config.position_base, config.position_layout)
+        )
+
+    def rotate(self, name: str, x: Step, positions: Axis) -> Step:
+        return self.apply(name, Rotate(self.config.position_base, self.config.position_layout), x)
+
+    def distance_bias(self, name: str, table: Step, layout: Layout, two_sided: bool) -> Step:
+        bias = DistanceBias(layout.positions, self.config.relative_distance, two_sided)
+        return self.apply(name, bias, table)
+
+    def project(self, name: str, x: Step, weight: Step, bias: Step | None) -> Step:
+        flat = _UNEMBED if weight.axes[-1].name == "vocabulary" else _PROJECT
+        return self.apply(name, _PROJECT_HEADS if len(weight.axes) == 3 else flat, x, weight, bias)
+
+    def dot(self, name: str, q: Step, k: Step) -> Step:
+        return self.apply(name, _DOT, q, k)
+
+    def mix(self, name: str, weights: Step, v: Step) -> Step:
+        return self.apply(name, _MIX, weights, v)
+
+    def split_heads(self, name: str, x: Step) -> Step:
+        return self.apply(name, SplitHeads(self._axis("head", "heads")), x)
+
+    def share_heads(self, name: str, x: Step) -> Step:
+        group = self.config.heads // self.config.sizes.kv_heads
+        return self.apply(name, ShareHeads(self._axis("head", "heads"), group), x)
+
+    def merge_heads(self, name: str, x: Step) -> Step:
+        return self.apply(name, MergeHeads(), x)
+
+    def sum_heads(self, name: str, x: Step, bias: Step | None) -> Step:
+        return self.apply(name, Sum("htd,d->td", ("token", "dim")), x, bias)
+
+    def add(self, name: str, *terms: Step) -> Step:
+        return self.apply(name, Add() if len(terms) > 1 else Copy(), *terms)
+
+    def multiply(self, name: str, a: Step, b: Step) -> Step:
+        return self.apply(name, Multiply(), a, b)
+
+    def _scale(self, by: Factor, divide: bool) -> Scale:
+        return Scale(math.nan if by.root_of in self._unknown else by.value, divide, by.root_of)
+
+    def scale_up(self, name: str, x: Step, by: Factor) -> Step:
+        return self.apply(name, self._scale(by, divide=False), x)
+
+    def scale_down(self, name: str, x: Step, by: Factor) -> Step:
+        return self.apply(name, self._scale(by, divide=True), x)
+
+    def activate(self, name: str, x: Step) -> Step:
+        return self.apply(name, Activate(self.config.activation), x)
+
+    def mask(self, name: str, scores: Step, mask: Mask) -> Step:
+        return self.apply(name, mask, scores)
+
+    def softmax(self, name: str, x: Step) -> Step:
+        return self.apply(name, Softmax(), x)
+
+    def normalise(self, name: str, x: Step, gain: Step, bias: Step | None) -> Step:
+        norm = Normalise(self.config.norm == "layer", self.config.norm_epsilon)
+        return self.apply(name, norm, x, gain, bias)
+
+    def extend_cache(self, k: Step, v: Step) -> tuple[Step, Step]:
+        return k, v
+
+    def once(self, keys_and_values: Callable[[], tuple[Step, Step]]) -> tuple[Step, Step]:
+        return keys_and_values()
+
+    def dropout(self, x: Step) -> Step:
+        return x

@@ -1,0 +1,154 @@
+"""One named matrix of a trace: how it is made, how it lies, and what it still lacks."""
+
+from collections.abc import Iterable, Sequence
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from workings.messages import _
+from workings.operations.base import Axes, AxisMismatch, Leaf, Operation, Origin
+from workings.operations.elementwise import Scale
+from workings.operations.moves import Lookup
+
+Kind: TypeAlias = Literal["step", "parameter", "view", "gradient", "update"]
+Lacks: TypeAlias = tuple[tuple[str, ...], ...]
+
+_MOST_NAMED = 6  # a step that lacks more than this names only the first
+
+
+class Step(NamedTuple):
+    name: str
+    kind: Kind
+    operation: Operation
+    inputs: tuple[str, ...]
+    used: tuple[str, ...]  # `inputs`, less the biases and gains that are at their defaults
+    axes: Axes
+    lacks: Lacks = ()  # empty if complete; else what is missing, for all heads or for each
+    patch: np.ndarray | None = None  # values that were set; NaN where the step is computed
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """0 along an axis whose length is unknown."""
+        return tuple(axis.size or 0 for axis in self.axes)
+
+    @property
+    def role(self) -> str:
+        """The last part of the name, such as `q`."""
+        return self.name.rpartition(".")[2]
+
+    @property
+    def heads(self) -> int | None:
+        """The length of the leading head axis, if there is one."""
+        return self.axes[0].size if self.axes and self.axes[0].name == "head" else None
+
+    @property
+    def origin(self) -> Origin | None:
+        """Where a leaf's numbers come from; None for a computed step."""
+        return self.operation.origin if isinstance(self.operation, Leaf) else None
+
+    @property
+    def tied(self) -> bool:
+        """Whether this parameter is only another one under a second name."""
+        return self.kind == "parameter" and bool(self.inputs)
+
+    @property
+    def available(self) -> bool:
+        """Whether it can be computed, for one head at least."""
+        return not self.lacks or not all(self.lacks)
+
+    def missing(self, head: int | None = None) -> tuple[str, ...]:
+        """What must be given before this step, or one head of it, can be computed."""
+        if head is not None and len(self.lacks) > 1:
+            return self.lacks[head]
+        return _merged(self.lacks)
+
+    def is_set(self, index: tuple[int, ...]) -> bool:
+        return self.patch is not None and not np.isnan(self.patch[index])
+
+
+def shape_text(shape: Iterable[int | None]) -> str:
+    return "×".join(str(size or "?") for size in shape) or "1"
+
+
+def link(
+    name: str,
+    operation: Operation,
+    inputs: Sequence[Step] = (),
+    kind: Kind = "step",
+    patch: np.ndarray | None = None,
+) -> Step:
+    """The step that applies `operation` to `inputs`."""
+    used = list(inputs)
+    while len(used) > (operation.required or len(used)) and _at_default(used[-1]):
+        used.pop()
+    clash: Lacks = ()
+    try:
+        axes = operation.axes([each.axes for each in used])
+    except AxisMismatch:
+        axes = operation.axes([tuple(a._replace(size=None) for a in each.axes) for each in used])
+        shapes = ", ".join(f"{each.name} ({shape_text(each.shape)})" for each in used)
+        clash = ((_("shapes that fit together for {shapes}", shapes=shapes),),)
+
+    names = tuple(each.name for each in inputs)
+    step = Step(name, kind, operation, names, names[: len(used)], axes)
+    lacks = _inherited_lacks(step, used) or clash or _own_lacks(step)
+    if patch is not None:
+        step = step._replace(axes=resized(axes, patch.shape), patch=patch)
+        lacks = _lacks_after_patch(step, lacks)
+    return step._replace(lacks=lacks) if lacks else step
+
+
+def resized(axes: Axes, shape: tuple[int, ...], last_tokens: bool = False) -> Axes:
+    """`axes` for a value of `shape`. Fewer rows keep labels only if known to be the last ones."""
+    result = []
+    for axis, size in zip(axes, shape, strict=True):
+        if size != axis.size:
+            keep = last_tokens and axis.labels is not None and size < len(axis.labels)
+            axis = axis._replace(
+                size=size, labels=axis.labels[-size:] if keep and axis.labels else None
+            )
+        result.append(axis)
+    return tuple(result)
+
+
+def _at_default(step: Step) -> bool:
+    return step.origin == "default" and step.patch is None
+
+
+def _merged(groups: Iterable[tuple[str, ...]]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(name for group in groups for name in group))[:_MOST_NAMED]
+
+
+def _inherited_lacks(step: Step, inputs: Sequence[Step]) -> Lacks:
+    lacking = [each for each in inputs if each.lacks]
+    if not lacking:
+        return ()
+    if isinstance(step.operation, Lookup) and inputs[0].lacks:
+        return ((step.name,),)  # people write down the embeddings, rarely the whole table
+    if step.heads and any(len(each.lacks) == step.heads > 1 for each in lacking):
+        return tuple(
+            _merged(each.missing(head if each.heads == step.heads else None) for each in lacking)
+            for head in range(step.heads)
+        )
+    return (_merged(each.missing() for each in lacking),)
+
+
+def _own_lacks(step: Step) -> Lacks:
+    if step.origin == "absent":
+        return (("vocabulary" if step.role == "ids" else step.name,),)
+    if isinstance(step.operation, Scale) and np.isnan(step.operation.factor):
+        return ((step.operation.root_of or "scale",),)
+    unknown = [axis.extent.removeprefix("encoder.") for axis in step.axes if axis.size is None]
+    return (_merged([tuple(unknown)]),) if unknown else ()
+
+
+def _lacks_after_patch(step: Step, lacks: Lacks) -> Lacks:
+    """A head that is set in full needs nothing else."""
+    if not lacks or not step.heads or step.patch is None:
+        return lacks
+    complete = [not np.isnan(values).any() for values in step.patch]
+    if step.origin == "absent" and any(complete):
+        lacks = tuple((f"{step.name}[{head}]",) for head in range(step.heads))
+    each_head = lacks if len(lacks) == step.heads else lacks[:1] * step.heads
+    left = tuple(() if done else lack for done, lack in zip(complete, each_head, strict=True))
+    return left if any(left) else ()

@@ -1,0 +1,281 @@
+"""A lazy graph of steps. Nothing is computed, and no weight is read, until it is asked for."""
+
+from __future__ import annotations
+
+import threading
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from workings.messages import WorkingsError, _
+from workings.operations.base import Index, Leaf, Operand, Origin
+from workings.operations.expression import Expression
+from workings.operations.moves import Lookup
+from workings.operations.positions import Sinusoid
+from workings.trace.names import BACKWARD_PREFIXES, full_name
+from workings.trace.step import Step, link, resized
+from workings.trace.views import Rewrite, keeping_views_true
+from workings.transformer.config import Config
+
+# One step may not have more cells than this: 2 GB in float32.
+MAX_CELLS = 500_000_000
+
+
+class Optimizer(NamedTuple):
+    kind: str = "sgd"  # or "adam"
+    learning_rate: float = 0.1
+    betas: tuple[float, float] = (0.9, 0.999)
+    epsilon: float = 1e-8
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    """Traces never change: setting a value gives a new one. Methods take full names."""
+
+    steps: Mapping[str, Step]  # each after its inputs
+    config: Config
+    title: str = ""
+    about: str = ""
+    dtype: type[np.floating] = np.float64
+    columns: bool = False  # show tokens as columns, for W·x notation
+    carry: int | None = None  # round each step to this many decimals before going on
+    optimizer: Optimizer | None = None
+    budget: int = 1 << 30  # bytes of computed values to keep; the rest are computed again
+    _kept: dict[str, np.ndarray] = field(default_factory=dict, init=False, repr=False)
+    _lock: threading.RLock = field(default_factory=threading.RLock, init=False, repr=False)
+
+    # Finding steps.
+
+    def resolve(self, name: str) -> str:
+        """The full name for a short one."""
+        name = name.strip()
+        prefix = next((each for each in BACKWARD_PREFIXES if name.startswith(each)), None)
+        if prefix is None or name in self.steps:
+            return full_name(name, self._forward_names)
+        steps = self.with_gradients().steps
+        if name in steps:
+            return name
+        name = prefix + full_name(name.removeprefix(prefix), self._forward_names)
+        if name not in steps:
+            raise WorkingsError(_("One training step of this model has no {name}.", name=name))
+        return name
+
+    @cached_property
+    def _forward_names(self) -> list[str]:
+        return [name for name in self.steps if not name.startswith(BACKWARD_PREFIXES)]
+
+    def step(self, name: str) -> Step:
+        return self._holding(name).steps[name]
+
+    def _holding(self, name: str) -> Trace:
+        return self if name in self.steps else self.with_gradients()
+
+    def reached(self) -> list[Step]:
+        """The steps that the run reaches, in order, with the parameters that they read."""
+        read = {name for step in self.steps.values() if step.available for name in step.inputs}
+        fed = {name for step in self.steps.values() for name in step.inputs}
+
+        def counts(step: Step) -> bool:
+            if step.kind == "parameter":
+                return step.name in read or step.origin == "given"
+            # Sinusoids need no given, so they are there even when `input` was given instead.
+            return step.name in fed or not isinstance(step.operation, Sinusoid)
+
+        return [step for step in self.steps.values() if step.available and counts(step)]
+
+    # Values.
+
+    def value(self, name: str) -> np.ndarray:
+        """A step's numbers, read-only. They are NaN in a head that lacks an input."""
+        trace = self._holding(name)
+        trace.require(name)
+        with trace._lock:
+            kept = trace._kept.get(name)
+            return trace._evaluate(name) if kept is None else kept
+
+    def require(self, name: str, head: int | None = None) -> None:
+        """Refuse a step, or a head of it, that cannot be computed."""
+        step = self.step(name)
+        if not step.available or (head is not None and step.missing(head)):
+            raise WorkingsError(
+                _(
+                    "{step} cannot be computed from what is given. It needs: {missing}.",
+                    step=name,
+                    missing=", ".join(step.missing(head)),
+                )
+            )
+
+    def expression(self, name: str, index: Index) -> Expression | None:
+        """The arithmetic of one cell; None for a leaf, or a cell that was set."""
+        step = self.step(name)
+        self.require(name, index[0] if step.heads else None)
+        if step.origin is not None or step.is_set(index):
+            return None
+        operands = [Operand(each, self.value(each)) for each in step.used]
+        with np.errstate(all="ignore"):
+            return step.operation.expression(index, operands)
+
+    def _runs(self, step: Step) -> bool:
+        """Whether the operation can run. If not, a step has only the heads that were set."""
+        return step.origin != "absent" and all(self.steps[each].available for each in step.used)
+
+    def _evaluate(self, name: str) -> np.ndarray:
+        # A loop, since a 96-layer model is deeper than Python's recursion allows.
+        order: list[Step] = []
+        values: dict[str, np.ndarray] = {}
+        seen: set[str] = set()
+        pending = [(name, False)]
+        while pending:
+            current, ready = pending.pop()
+            step = self.steps[current]
+            if ready:
+                order.append(step)
+            elif current in self._kept:
+                values[current] = self._kept[current]
+            elif current not in seen:
+                seen.add(current)
+                pending.append((current, True))
+                if self._runs(step):
+                    # Parameters are visited last, so that each is read just before its use.
+                    inputs = sorted(
+                        step.used, key=lambda each: self.steps[each].kind != "parameter"
+                    )
+                    pending += [(each, False) for each in inputs]
+
+        readers = Counter(each for step in order if self._runs(step) for each in step.used)
+        with np.errstate(all="ignore"):
+            for step in order:
+                inputs_used = step.used if self._runs(step) else ()
+                values[step.name] = self._compute(step, [values[each] for each in inputs_used])
+                self._keep(step, values[step.name])
+                for each in inputs_used:
+                    readers[each] -= 1
+                    if not readers[each]:
+                        del values[each]
+        return values[name]
+
+    def _compute(self, step: Step, inputs: list[np.ndarray]) -> np.ndarray:
+        if np.prod(step.shape, dtype=float) > MAX_CELLS and step.kind != "parameter":
+            raise WorkingsError(
+                _(
+                    "{step} would have more than {most:,} cells. Use a shorter text.",
+                    step=step.name,
+                    most=MAX_CELLS,
+                )
+            )
+        value = step.operation.compute(inputs) if self._runs(step) else np.full(step.shape, np.nan)
+        if self.carry is not None and step.origin is None and step.kind != "parameter":
+            value = round_half_up(value, self.carry)
+        if step.patch is not None:
+            value = np.where(np.isnan(step.patch), value, step.patch)
+        value = np.asarray(value, np.int64 if step.role == "ids" else self.dtype).view()
+        value.flags.writeable = False
+        return value
+
+    def _keep(self, step: Step, value: np.ndarray) -> None:
+        if step.kind == "parameter" and step.patch is None:
+            return  # the weights hold it, or choose not to
+        kept = self._kept
+        if value.nbytes > self.budget >> 12:
+            # The biggest go first: attention grids are quickly remade from the small q and k.
+            excess = value.nbytes + sum(each.nbytes for each in kept.values()) - self.budget
+            while excess > 0 and kept:
+                excess -= kept.pop(max(kept, key=lambda each: kept[each].nbytes)).nbytes
+        kept[step.name] = value
+
+    # New traces from this one.
+
+    def with_values(self, values: Mapping[str, np.ndarray], origin: Origin = "given") -> Trace:
+        """Give steps values, with every axis. NaN leaves a cell as it is; without any, a leaf."""
+        later = {name: value for name, value in values.items() if name not in self.steps}
+        if later:
+            forward = {name: value for name, value in values.items() if name not in later}
+            return self.with_values(forward, origin).with_gradients().with_values(later, origin)
+
+        rewrites = keeping_views_true(self.steps, values)
+        patches: dict[str, np.ndarray | None] = {}
+        for name, value in values.items():
+            step, value = self.steps[name], np.array(value, dtype=self.dtype)
+            self._check_settable(step, value)
+            if step.patch is not None and step.patch.shape == value.shape:
+                value = np.where(np.isnan(value), step.patch, value)
+            if np.isnan(value).any():
+                patches[name] = value
+            else:
+                stack = name.partition(".")[0]
+                axes = resized(step.axes, value.shape, last_tokens=self.config.is_causal(stack))
+                rewrites[name] = (Leaf(axes, origin, partial(np.asarray, value)), ())
+                patches[name] = None
+        return self.rewritten(rewrites, patches)
+
+    def _check_settable(self, step: Step, value: np.ndarray) -> None:
+        if step.role == "w_vo":
+            raise WorkingsError(_("{step} is read-only. Set w_v or w_o instead.", step=step.name))
+        if step.role == "ids":
+            lookups = (s for s in self.steps.values() if isinstance(s.operation, Lookup))
+            table = next((s.inputs[0] for s in lookups if step.name in s.inputs), None)
+            size = (table and self.steps[table].axes[0].size) or 2**31
+            ids = value[~np.isnan(value)]
+            if ((ids < 0) | (ids >= size) | (ids != np.floor(ids))).any():
+                raise WorkingsError(
+                    _(
+                        "{step} takes whole numbers from 0 to {last}.",
+                        step=step.name,
+                        last=int(size) - 1,
+                    )
+                )
+
+    def rewritten(
+        self,
+        rewrites: Mapping[str, Rewrite],
+        patches: Mapping[str, np.ndarray | None] | None = None,
+    ) -> Trace:
+        """Give steps other operations and inputs, which must be earlier steps.
+
+        Values that the change cannot reach are shared with this trace.
+        """
+        patches = patches or {}
+        steps = dict(self.steps)
+        changed: set[str] = set()
+        reshaped: set[str] = set()  # those whose readers must be linked again
+        for name, step in self.steps.items():
+            if name in rewrites or name in patches or not reshaped.isdisjoint(step.inputs):
+                operation, inputs = rewrites.get(name, (step.operation, step.inputs))
+                patch = patches.get(name, step.patch)
+                new = link(name, operation, [steps[each] for each in inputs], step.kind, patch)
+                steps[name] = new
+                changed.add(name)
+                if (new.axes, new.lacks) != (step.axes, step.lacks) or step.origin == "default":
+                    reshaped.add(name)
+            elif not changed.isdisjoint(step.inputs):
+                changed.add(name)
+        return self._sharing(steps, changed)
+
+    def _sharing(self, steps: Mapping[str, Step], changed: Iterable[str] = ()) -> Trace:
+        trace = replace(self, steps=steps)
+        with self._lock:
+            trace._kept.update(self._kept)
+        for name in changed:
+            trace._kept.pop(name, None)
+        return trace
+
+    def with_gradients(self) -> Trace:
+        """This trace, going on through every `grad.` and `updated.` step."""
+        return self if len(self._forward_names) < len(self.steps) else self._trained
+
+    @cached_property
+    def _trained(self) -> Trace:
+        from workings.trace.gradients import training_steps
+
+        return self._sharing({**self.steps, **training_steps(self)})
+
+
+def round_half_up(values: np.ndarray, decimals: int) -> np.ndarray:
+    """Round as people do: 0.125 to 0.13, and 1.005, which floats hold a shade low, to 1.01."""
+    scaled = np.abs(np.asarray(values, np.float64)) * 10.0**decimals
+    rounded = np.copysign(np.floor(scaled * (1 + 1e-14) + 0.5), values) / 10.0**decimals
+    return np.where(scaled < 1e13, rounded, values) + 0.0  # adding 0 turns −0 into 0
