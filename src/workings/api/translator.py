@@ -1,0 +1,123 @@
+"""Translating many lines: in batches, in input order, and in flat memory."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+
+from workings.api.writer import Prompt, Settings, Writer
+from workings.decoding.strategy import refuse
+from workings.messages import WorkingsError, _, notify
+from workings.models.network import Network
+
+WINDOW = 512  # lines read ahead, so that those of similar length can share a batch
+_UNKNOWN_NOTICES = 3
+_LINE_BREAK = re.compile("\r\n|[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]")
+
+
+def split_lines(text: str) -> list[str]:
+    """As a file's lines are split, except that a final line ending starts an empty line."""
+    return re.split("\r\n|[\n\r]", text)
+
+
+class Translator:
+    def __init__(self, network: Network, settings: Settings, prefix: str | None = None) -> None:
+        self.writer = Writer(network, settings)
+        if self.writer.continues:
+            raise WorkingsError(
+                _(
+                    "{model} has only a decoder: it continues a text, so use generate. "
+                    "Translating needs an encoder and a decoder, as t5-small has.",
+                    model=network.name,
+                )
+            )
+        if prefix is not None and not isinstance(prefix, str):
+            refuse("prefix", prefix, _("a string"))
+        self._network = network
+        self._prefix = prefix + " " if prefix and not prefix[-1].isspace() else prefix or ""
+        # T5 is told its task in words, and without them it writes something arbitrary.
+        is_t5 = network.config.position == "relative" and "t5" in network.name.lower()
+        self._may_lack_task = is_t5 and prefix is None
+        self._lines_with_unknowns = 0
+        self.skipped = 0  # lines that were too long
+
+    def prompt(self, line: str) -> Prompt:
+        self._network.encode(line)  # a prefix alone is still an empty text
+        self._suggest_prefix(line)
+        return self.writer.prompt(self._prefix + line)
+
+    def check_lengths(self, lines: Iterable[str]) -> None:
+        """Refuse the first line that is too long, before any work is spent on the others."""
+        for number, line in enumerate(lines, start=1):
+            if problem := self._too_long(number, self._encode(line)):
+                raise WorkingsError(problem)
+
+    def translate(
+        self,
+        lines: Iterable[str],
+        count: int,
+        advance: Callable[[int], None] = lambda lines: None,
+        first_number: int = 1,
+    ) -> Iterator[list[str]]:
+        """One line for each of about `count` lines, a window at a time.
+
+        A line that is too long is reported and left empty, so that the others keep their places.
+        """
+        search = self.writer.search(count)
+        numbered = enumerate(lines, start=first_number)
+        while window := dict(islice(numbered, WINDOW)):
+            # Keyed from 0, so that the first line draws as a single text does.
+            sources = {n - 1: ids for n, line in window.items() if (ids := self._source(n, line))}
+            advance(len(window) - len(sources))
+            outputs = {}
+            for batch in search.in_batches(sources, self.writer.settings.batch_size):
+                outputs.update(batch)
+                advance(len(batch))
+
+            translations = dict.fromkeys(window, "")
+            for index, output in sorted(outputs.items()):
+                text = self._network.tokenizer.decode(output.ids)
+                translations[index + 1] = _LINE_BREAK.sub(" ", text).strip()
+                if output.end_id is None:
+                    notice = self.writer.limit_notice(len(output.ids), len(sources[index]))
+                    notify(_("Line {line}: {notice}", line=index + 1, notice=notice))
+            yield list(translations.values())
+
+    def _encode(self, line: str) -> list[int]:
+        return self._network.tokenizer.encode(self._prefix + line) if line.strip() else []
+
+    def _source(self, number: int, line: str) -> list[int]:
+        """The ids to translate; none for a line that is blank or too long."""
+        ids = self._encode(line)
+        if problem := self._too_long(number, ids):
+            notify(problem)
+            self.skipped += 1
+            return []
+        if ids:
+            self._suggest_prefix(line)
+        if self._network.tokenizer.unknown_id in ids:
+            self._lines_with_unknowns += 1
+            if self._lines_with_unknowns <= _UNKNOWN_NOTICES:
+                self._network.tokenizer.warn_of_unknown(self._prefix + line)
+            elif self._lines_with_unknowns == _UNKNOWN_NOTICES + 1:
+                notify(
+                    _("Line {line} has unknown text too. Later ones go unreported.", line=number)
+                )
+        return ids
+
+    def _too_long(self, number: int, ids: list[int]) -> str | None:
+        if len(ids) <= self._network.config.context:
+            return None
+        return _(
+            "Line {line} is too long: it has {count} tokens, and {model} reads at most {context}.",
+            line=number,
+            count=len(ids),
+            model=self._network.name,
+            context=self._network.config.context,
+        )
+
+    def _suggest_prefix(self, line: str) -> None:
+        if self._may_lack_task and ":" not in line:
+            notify(
+                _('T5 needs to be told its task, as in --prefix "translate English to French:".')
+            )
+        self._may_lack_task = False

@@ -1,0 +1,176 @@
+"""What both engines share: scopes, the cache, layouts, and operations that need no library.
+
+An engine's tensors are the recorder's with a batch axis in front.
+"""
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from workings.engines.cache import Cache
+from workings.engines.tables import partner_columns, rotation_tables, sinusoid_table
+from workings.operations.positions import distance_buckets
+from workings.transformer.backend import Layout
+from workings.transformer.config import Config, Factor
+
+Tensor = Any  # a NumPy array, a PyTorch tensor, or an engine's own form of a parameter
+
+
+def pad(rows: Sequence[Sequence[int]], pad_id: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    """Rows of ids, padded on the right: ids [batch, token] and lengths [batch]."""
+    lengths = np.array([len(row) for row in rows])
+    ids = np.full((len(rows), lengths.max()), pad_id, dtype=np.int64)
+    for number, row in enumerate(rows):
+        ids[number, : len(row)] = row
+    return ids, lengths
+
+
+class Engine(ABC):
+    """A `Backend` that computes at once. It keeps nothing, so it ignores the steps' names."""
+
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self.scope = ""  # ends with a dot, unless it is empty
+        self.cache: Cache | None = None
+        self._inner: dict[str, Self] = {}
+        self._tables: dict[str, tuple[int, list[Tensor]]] = {}
+
+    @abstractmethod
+    def tensor(self, array: np.ndarray) -> Tensor:
+        """An array as this engine's tensor; floats take the weights' precision."""
+
+    @abstractmethod
+    def allocate(self, like: Tensor, shape: tuple[int, ...]) -> Tensor:
+        """An uninitialised tensor of the same kind as `like`."""
+
+    # Scopes and the cache.
+
+    def within(self, scope: str) -> Self:
+        inner = self._inner.get(scope)
+        if inner is None:
+            inner = self._inner[scope] = self._copy()
+            inner.scope = f"{self.scope}{scope}."
+        return inner
+
+    def cached(self) -> Self:
+        """The same engine with an empty cache of its own, for one batch of texts."""
+        engine = self._copy()
+        engine.cache = Cache(self.allocate)
+        return engine
+
+    def _copy(self) -> Self:
+        engine = copy.copy(self)
+        engine._inner = {}
+        return engine
+
+    def extend_cache(self, k: Tensor, v: Tensor) -> tuple[Tensor, Tensor]:
+        return (k, v) if self.cache is None else self.cache.extend(self.scope, k, v)
+
+    def once(self, keys_and_values: Callable[[], tuple[Tensor, Tensor]]) -> tuple[Tensor, Tensor]:
+        if self.cache is None:
+            return keys_and_values()
+        return self.cache.read(self.scope) or self.cache.extend(
+            self.scope, *keys_and_values(), spare=0
+        )
+
+    # Layouts. Positions stay NumPy arrays; a mask is added to the scores, and None hides nothing.
+
+    def layout(
+        self,
+        stack: str,
+        lengths: Sequence[int] | np.ndarray,
+        source_lengths: Sequence[int] | np.ndarray | None = None,
+    ) -> Layout:
+        """For a batch that is padded on the right to its longest row."""
+        positions = np.arange(max(lengths))
+        if self.config.is_causal(stack):  # padding is in the future of every real token
+            mask = self.mask_from(positions <= positions[:, None])
+        else:
+            mask = self.padding_mask(lengths)
+        source_mask = None if source_lengths is None else self.padding_mask(source_lengths)
+        return Layout(positions, positions, mask, source_mask)
+
+    def padding_mask(self, lengths: Sequence[int] | np.ndarray) -> Tensor:
+        """-> [batch, 1, 1, key]"""
+        visible = np.arange(max(lengths)) < np.asarray(lengths)[:, None]
+        return self.mask_from(visible[:, None, None, :])
+
+    def mask_from(self, visible: np.ndarray) -> Tensor:
+        if visible.all():
+            return None
+        return self.tensor(np.where(visible, np.float32(0), np.float32(-np.inf)))
+
+    # Positions.
+
+    def lookup(self, name: str, table: Tensor, ids: Tensor) -> Tensor:
+        return table[ids]
+
+    def position_rows(self, name: str, table: Tensor, positions: np.ndarray) -> Tensor:
+        return table[self.tensor(positions)]
+
+    def first_row(self, name: str, table: Tensor) -> Tensor:
+        return table[0]
+
+    def sinusoids(self, name: str, positions: np.ndarray) -> Tensor:
+        return self._rows_at("sinusoids", sinusoid_table, positions)[0]
+
+    def rotate(self, name: str, x: Tensor, positions: np.ndarray) -> Tensor:
+        cos, signed_sin = self._rows_at("rotation", rotation_tables, positions)
+        partners = self.tensor(partner_columns(x.shape[-1], self.config.position_layout))
+        return x * cos + x[..., partners] * signed_sin
+
+    def distance_bias(self, name: str, table: Tensor, layout: Layout, two_sided: bool) -> Tensor:
+        count, distance = self.config.relative_buckets, self.config.relative_distance
+        buckets = distance_buckets(
+            layout.positions, layout.key_positions, count, distance, two_sided
+        )
+        return table.T[:, self.tensor(buckets)]  # [head, query, key]
+
+    def _rows_at(
+        self, kind: str, make: Callable[[Config, int], list[np.ndarray]], positions: np.ndarray
+    ) -> list[Tensor]:
+        """Rows of [position, …] tables, which are made only as long as they are needed."""
+        needed = int(positions[-1]) + 1
+        length, tables = self._tables.get(kind, (0, []))
+        if length < needed:
+            tables = [self.tensor(table) for table in make(self.config, 2 * needed)]
+            self._tables[kind] = (2 * needed, tables)
+        rows = self.tensor(positions)
+        return [table[rows] for table in tables]
+
+    # Heads.
+
+    def split_heads(self, name: str, x: Tensor) -> Tensor:
+        return x.reshape(*x.shape[:2], self.config.heads, -1).swapaxes(1, 2)
+
+    def merge_heads(self, name: str, x: Tensor) -> Tensor:
+        return x.swapaxes(1, 2).reshape(x.shape[0], x.shape[2], -1)
+
+    def sum_heads(self, name: str, x: Tensor, bias: Tensor | None) -> Tensor:
+        return x.sum(1) if bias is None else x.sum(1) + bias
+
+    # Cell by cell.
+
+    def keep(self, name: str, x: Tensor) -> Tensor:
+        return x
+
+    def add(self, name: str, *terms: Tensor) -> Tensor:
+        return sum(terms[1:], start=terms[0])
+
+    def multiply(self, name: str, a: Tensor, b: Tensor) -> Tensor:
+        return a * b
+
+    def scale_up(self, name: str, x: Tensor, by: Factor) -> Tensor:
+        return x * by.value
+
+    def scale_down(self, name: str, x: Tensor, by: Factor) -> Tensor:
+        return x if by.value == 1 else x / by.value
+
+    def mask(self, name: str, scores: Tensor, mask: Tensor) -> Tensor:
+        return scores if mask is None else scores + mask
+
+    def dropout(self, x: Tensor) -> Tensor:
+        return x

@@ -1,0 +1,86 @@
+"""The forward pass on PyTorch, for decoding: oneDNN's packed products and fused attention."""
+
+import warnings
+from functools import cache
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from workings.engines.inference import Attention, InferenceEngine, Product
+from workings.engines.torch_engine import ACTIVATIONS
+
+_USUAL_ROWS = 64  # a hint for oneDNN's choice of layout
+_SMALLEST_PACKED = 2**15  # cells; below this, calling oneDNN costs more than the product
+
+
+class TorchInferenceEngine(InferenceEngine):
+    def tensor(self, array: np.ndarray) -> Tensor:
+        if array.dtype.kind == "f":
+            array = array.astype(self.precision, copy=False)
+        return _shared(array)
+
+    def array(self, x: Tensor) -> np.ndarray:
+        return x.numpy()
+
+    def allocate(self, like: Tensor, shape: tuple[int, ...]) -> Tensor:
+        return like.new_empty(shape)
+
+    def pack(self, weight: np.ndarray, bias: np.ndarray | None) -> Product:
+        matrix = self.tensor(weight).T  # [out, in]
+        offset = None if bias is None else self.tensor(bias)
+        if weight.dtype == np.float32 and weight.size >= _SMALLEST_PACKED and _has_onednn():
+            return _onednn_product(matrix, offset)
+        return lambda x: functional.linear(x, matrix, offset)
+
+    def attend(self, attention: Attention, v: Tensor) -> Tensor:
+        q, k, bias = attention.q, attention.k, attention.bias
+        return functional.scaled_dot_product_attention(
+            q,
+            k,
+            v,
+            # With three axes, the bias would send PyTorch down its slow path.
+            attn_mask=bias[None] if bias is not None and bias.ndim == 3 else bias,
+            scale=1 / attention.divisor,
+            enable_gqa=q.shape[1] != k.shape[1],
+        )
+
+    def activate(self, name: str, x: Tensor) -> Tensor:
+        return ACTIVATIONS[self.config.activation](x)
+
+    def normalise(self, name: str, x: Tensor, gain: Tensor, bias: Tensor | None) -> Tensor:
+        if self.config.norm == "rms":
+            return functional.rms_norm(x, gain.shape, gain, self.config.norm_epsilon)
+        return functional.layer_norm(x, gain.shape, gain, bias, self.config.norm_epsilon)
+
+    def largest(self, x: Tensor, axis: int) -> Tensor:
+        return x.amax(axis)
+
+    def log_sum_exp(self, x: Tensor, peak: Tensor) -> Tensor:
+        return peak + x.sub_(peak).exp_().sum(1, keepdim=True).log()
+
+
+def _shared(array: np.ndarray) -> Tensor:
+    """A tensor on the same memory."""
+    if array.flags.writeable:
+        return torch.from_numpy(array)
+    with warnings.catch_warnings():  # a memory-mapped weight is read-only, and is only read
+        warnings.filterwarnings("ignore", message=".*not writable")
+        return torch.from_numpy(array)
+
+
+def _onednn_product(matrix: Tensor, offset: Tensor | None) -> Product:
+    packed = torch.ops.mkldnn._reorder_linear_weight(matrix.contiguous(), _USUAL_ROWS)
+    linear = torch.ops.mkldnn._linear_pointwise.default
+    return lambda x: linear(x, packed, offset, "none", [], "")
+
+
+@cache
+def _has_onednn() -> bool:
+    """These operators are private to PyTorch and missing from some builds, so try them once."""
+    matrix = torch.arange(6, dtype=torch.float32).reshape(2, 3)
+    try:
+        return torch.equal(_onednn_product(matrix, None)(matrix), matrix @ matrix.T)
+    except (AttributeError, RuntimeError, TypeError):
+        return False

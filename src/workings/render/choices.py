@@ -1,0 +1,276 @@
+"""Each decoding step as a small table, for a terminal of 80 columns."""
+
+import os
+import re
+import shlex
+import subprocess
+from collections.abc import Collection, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from workings.decoding.beam import BeamStep, Finished
+from workings.decoding.sampling import Choice, softmax
+from workings.decoding.strategy import Strategy
+from workings.messages import N_, _
+from workings.text.display import pad, printable, shorten, width, wrap
+
+if TYPE_CHECKING:
+    from workings.text.tokenizer import Tokenizer
+
+COLUMNS = 80
+_TOKENS_SHOWN = 5
+_FATES = {"kept": N_("kept"), "finished": N_("finished"), "dropped": N_("dropped")}
+
+
+class Reopening(NamedTuple):
+    """What to give `explain` and `why`, and how many of the steps they then reproduce."""
+
+    model: str
+    text: str
+    target: str | None
+    steps: int
+
+
+class ChoiceReport:
+    def __init__(
+        self,
+        tokenizer: "Tokenizer",
+        strategy: Strategy,
+        before: Sequence[int],
+        end_ids: Collection[int],
+    ) -> None:
+        """`before` is what the decoder has read when it makes its first choice."""
+        self._tokenizer, self._strategy, self._end_ids = tokenizer, strategy, end_ids
+        self._before = list(before)
+        self._chosen: list[int] = []
+        self._finished: list[Finished] = []
+        self._steps = 0
+
+    def introduction(self) -> str:
+        strategy = self._strategy
+        if strategy.beam > 1:
+            return _paragraph(
+                _(
+                    "Beam search, {beam} beams. Each step tries every token after every beam, and "
+                    "keeps the {beam} texts with the highest total, the sum of their tokens' "
+                    "log-probabilities (log p). A text that ends is set aside as finished.",
+                    beam=strategy.beam,
+                )
+            )
+        if not strategy.samples:
+            return _paragraph(
+                _("Greedy decoding: each step takes the token with the largest logit.")
+            )
+        sentences = [
+            _(
+                "Sampling with seed {seed}. Each column starts from the one before it.",
+                seed=strategy.seed,
+            )
+        ]
+        if strategy.temperature is not None:
+            sentences.append(_("T divides the logits by the temperature before the softmax."))
+        if strategy.top_k is not None:
+            sentences.append(
+                _("top-k keeps the k likeliest tokens, and rescales them to sum to 1.")
+            )
+        if strategy.top_p is not None:
+            sentences.append(
+                _("top-p keeps the fewest tokens that together reach p, and rescales them.")
+            )
+        sentences.append(
+            _("The last column is laid end to end from 0 to 1, and a random draw picks a token.")
+        )
+        return _paragraph(*sentences)
+
+    def step(self, step: Choice | BeamStep) -> str:
+        self._steps += 1
+        lines = self._choice(step) if isinstance(step, Choice) else self._beams(step)
+        return "\n".join(["", *lines])
+
+    def conclusion(self, text: str, written: Sequence[int], reopening: Reopening) -> str:
+        parts = ["\n".join(self._ranking())] if self._finished else []
+        parts.append(_("Result:") + "\n" + printable(text, lines=True))
+        if reopening.steps:
+            parts.append(self._commands(written, reopening))
+        else:
+            parts.append(
+                _paragraph(
+                    _("explain would split this prompt into other tokens, so it cannot reopen it.")
+                )
+            )
+        return "\n" + "\n\n".join(parts)
+
+    # Greedy decoding and sampling.
+
+    def _choice(self, choice: Choice) -> list[str]:
+        logits, read = choice.logits, [*self._before, *self._chosen]
+        shown = np.argsort(-logits, kind="stable")[:_TOKENS_SHOWN].tolist()
+        if choice.token not in shown:
+            shown.append(choice.token)
+        columns = self._distributions(choice)
+
+        rows = [["", _("token"), _("logit"), *columns]]
+        for token in shown:
+            label = shorten(self._label(read, token), 20)
+            cells = [_probability(column[token]) for column in columns.values()]
+            rows.append(
+                ["→" if token == choice.token else "", label, f"{logits[token]:.2f}", *cells]
+            )
+        if len(logits) > len(shown):
+            others = [np.delete(column, shown) for column in columns.values()]
+            sums = [np.nan if np.isnan(each).all() else np.nansum(each) for each in others]
+            rows.append(["", _("all others"), "", *map(_probability, sums)])
+        if len(choice.stages) > 1:
+            left = [f"{np.count_nonzero(~np.isnan(column)):,}" for column in columns.values()]
+            rows.append(["", _("tokens left"), "", *left])
+
+        cell = f"logits[{len(read) - 1},{choice.token}]"
+        heading = _(
+            "Step {step}, {cell}, after {text}",
+            step=self._steps,
+            cell=cell,
+            text=self._ending(read, 36),
+        )
+        lines = [heading, *_table(rows, left=2, least=(1, 14))]
+        if choice.span is not None:
+            draw = _(
+                "The draw is {draw:.4f}, and {token} covers {start:.4f} to {end:.4f}.",
+                draw=choice.draw,
+                token=self._label(read, choice.token),
+                start=choice.span[0],
+                end=choice.span[1],
+            )
+            lines += wrap(draw, COLUMNS, indent="     ")
+        self._chosen.append(choice.token)
+        return lines
+
+    def _distributions(self, choice: Choice) -> dict[str, np.ndarray]:
+        """By heading, a probability for each token of the vocabulary; NaN once it is removed."""
+        strategy = self._strategy
+        columns = {"softmax": softmax(choice.logits)}
+        headings = {
+            "temperature": ("T", strategy.temperature),
+            "top-k": ("top-k", strategy.top_k),
+            "top-p": ("top-p", strategy.top_p),
+        }
+        for stage in choice.stages:
+            name, setting = headings[stage.name]
+            if setting is not None:
+                column = columns[f"{name} {setting:g}"] = np.full(len(choice.logits), np.nan)
+                column[stage.ids] = stage.probabilities
+        return columns
+
+    # Beam search.
+
+    def _beams(self, step: BeamStep) -> list[str]:
+        self._finished = step.finished
+        rows = [["", _("beam"), _("next token"), "log p", _("total")]]
+        for candidate in step.candidates:
+            *earlier, token = candidate.ids
+            rows.append(
+                [
+                    _(_FATES[candidate.fate]),
+                    self._ending(earlier, 30),
+                    shorten(self._label([*self._before, *earlier], token), 16),
+                    f"{candidate.log_probability:.3f}",
+                    f"{candidate.total:.3f}",
+                ]
+            )
+        return [_("Step {step}", step=self._steps), *_table(rows, left=3, least=(8, 30, 16))]
+
+    def _ranking(self) -> list[str]:
+        heading = _(
+            "The finished text with the highest score wins. score = total ÷ length^{penalty:g}, "
+            "where the power is the length penalty.",
+            penalty=self._strategy.length_penalty,
+        )
+        rows = [["", _("text"), _("total"), _("length"), _("score")]]
+        for place, each in enumerate(self._finished):
+            numbers = [f"{each.total:.3f}", str(len(each.ids)), f"{each.score:.3f}"]
+            rows.append(["" if place else "→", self._ending(each.ids, 46), *numbers])
+        return [*wrap(heading, COLUMNS), *_table(rows, left=2)]
+
+    # Opening the result.
+
+    def _commands(self, written: Sequence[int], reopening: Reopening) -> str:
+        first = len(self._before) - 1
+        position, token = first + reopening.steps - 1, written[reopening.steps - 1]
+        sentences = [
+            _(
+                "Step 1 is position {first} of the decoder, and each later step is one further. "
+                "To see the whole pass, and where the logit of {token} at step {step} came from:",
+                first=first,
+                step=reopening.steps,
+                token=self._label([*self._before, *written[: reopening.steps - 1]], token),
+            )
+        ]
+        if reopening.steps < len(written):
+            caveat = _(
+                "These commands reach only to step {step}: typed as text, the rest would not "
+                "be read as the tokens that the model wrote.",
+                step=reopening.steps,
+            )
+            sentences.insert(0, caveat)
+
+        arguments = [reopening.model, reopening.text]
+        target = [] if reopening.target is None else ["--target", reopening.target]
+        cell = f"logits[{position},{token}]"
+        if any(argument.startswith("-") for argument in arguments):  # else it reads as an option
+            commands = [
+                ["explain", *target, "--", *arguments],
+                ["why", *target, "--", cell, *arguments],
+            ]
+        else:
+            commands = [["explain", *arguments, *target], ["why", cell, *arguments, *target]]
+        lines = ["  workings " + " ".join(map(shell_word, command)) for command in commands]
+        return "\n".join([_paragraph(*sentences), *lines])
+
+    # Tokens as text. They are quoted, because " the" and "the" are different tokens.
+
+    def _label(self, before: Sequence[int], token: int) -> str:
+        label = printable(self._tokenizer.labels([*before[-3:], token])[-1])
+        return label if token in self._end_ids else f'"{label}"'
+
+    def _ending(self, ids: Sequence[int], columns: int) -> str:
+        """The end of a text, which is the part that differs from step to step."""
+        text = printable(self._tokenizer.decode(ids[-2 * columns :], special=True))
+        text = text.replace("\ufffd", "…")  # part of a character
+        return '"' + shorten(text[::-1], columns - 2)[::-1] + '"'
+
+
+def shell_word(word: str, windows: bool = os.name == "nt") -> str:
+    """`word` as it must be typed. Double quotes, where they do, work in every shell."""
+    if re.fullmatch(r"[A-Za-z0-9_./:=-]+", word):
+        return word
+    if not re.search(r'["$`\\!]', word) and printable(word) == word:
+        return f'"{word}"'
+    if windows:
+        quoted = subprocess.list2cmdline([printable(word, lines=True) + " "])
+        return quoted[:-2] + "\\" * (len(word) - len(word.rstrip("\\"))) + '"'
+    if printable(word, lines=True) == word:
+        return shlex.quote(word)
+    escaped = (
+        chr(b) if 32 <= b < 127 and b not in b"'\\" else f"\\x{b:02x}" for b in word.encode()
+    )
+    return "$'" + "".join(escaped) + "'"
+
+
+def _probability(value: float) -> str:
+    if np.isnan(value):
+        return "-"
+    return f"{value:.4f}" if value >= 0.00005 or value == 0 else f"{value:.0e}"
+
+
+def _paragraph(*sentences: str) -> str:
+    return "\n".join(line for sentence in sentences for line in wrap(sentence, COLUMNS))
+
+
+def _table(rows: list[list[str]], left: int, least: Sequence[int] = ()) -> list[str]:
+    """Text in the first `left` columns, numbers in the rest. `least` keeps the steps aligned."""
+    widths = [max(map(width, column)) for column in zip(*rows, strict=True)]
+    widths[: len(least)] = map(max, widths, least)
+    return [
+        "".join("  " + pad(cell, widths[i], right=i >= left) for i, cell in enumerate(row)).rstrip()
+        for row in rows
+    ]

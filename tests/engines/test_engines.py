@@ -1,0 +1,101 @@
+"""Every engine computes what the recorder does, on every variant."""
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.variants import VARIANTS, inputs_of, random_weights, trace_of
+from workings.engines import torch_inference
+from workings.engines.engine import pad
+from workings.engines.numpy_engine import NumpyEngine
+from workings.engines.selection import suited_engine
+from workings.engines.torch_engine import TorchEngine
+from workings.engines.torch_inference import TorchInferenceEngine
+from workings.transformer import forward
+from workings.transformer.config import Config
+
+
+def training_engine(config, weights):
+    return TorchEngine(config, {name: torch.tensor(value) for name, value in weights.items()})
+
+
+ENGINES = {"numpy": NumpyEngine, "torch": TorchInferenceEngine, "training": training_engine}
+every_engine = pytest.mark.parametrize("make", ENGINES.values(), ids=ENGINES)
+every_variant = pytest.mark.parametrize("config", VARIANTS.values(), ids=VARIANTS)
+
+
+def logits_of(t, batch):
+    """`batch` holds each sentence's ids by stack."""
+    x, source_lengths = None, None
+    for stack in t.config.stacks:
+        ids, lengths = pad([sentence[stack] for sentence in batch])
+        layout = t.layout(stack, lengths, source_lengths)
+        if stack == "encoder":
+            x, source_lengths = forward.encode(t, t.tensor(ids), layout), lengths
+        else:
+            x = forward.decode(t, t.tensor(ids), layout, x)
+    return np.asarray(forward.unembed(t, x))
+
+
+@every_engine
+@every_variant
+def test_an_engine_equals_the_recorder(make, config):
+    [logits] = logits_of(make(config, random_weights(config)), [inputs_of(config)])
+    np.testing.assert_allclose(logits, trace_of(config).value("logits"), atol=1e-10)
+
+
+@every_engine
+@every_variant
+def test_a_padded_batch_equals_single_sentences(make, config):
+    engine = make(config, random_weights(config))
+    batch = [
+        {"encoder": [1, 2], "decoder": [3, 4, 5, 6]},
+        {"encoder": [9, 8, 7, 6, 5, 4], "decoder": [2]},
+        {"encoder": [10], "decoder": [0, 0, 1]},
+    ]
+    for sentence, logits in zip(batch, logits_of(engine, batch), strict=True):
+        [alone] = logits_of(engine, [sentence])
+        np.testing.assert_allclose(logits[: len(alone)], alone, atol=1e-10)
+
+
+@pytest.mark.parametrize("name", ["gpt2", "t5", "llama"])
+@pytest.mark.parametrize("onednn", [True, False])
+def test_float32_weights_are_packed_and_never_written(name, onednn, monkeypatch):
+    monkeypatch.setattr(torch_inference, "_SMALLEST_PACKED", 0)
+    if not onednn:
+        monkeypatch.setattr(torch_inference, "_has_onednn", lambda: False)
+    config = VARIANTS[name]
+    weights = {key: value.astype(np.float32) for key, value in random_weights(config).items()}
+    for value in weights.values():
+        value.flags.writeable = False
+    for make in (NumpyEngine, TorchInferenceEngine):
+        [logits] = logits_of(make(config, weights), [inputs_of(config)])
+        assert logits.dtype == np.float32
+        np.testing.assert_allclose(logits, trace_of(config).value("logits"), atol=1e-4)
+
+
+@pytest.mark.parametrize("make", [NumpyEngine, TorchInferenceEngine])
+@given(size=st.integers(1, 3000), count=st.integers(1, 600), seed=st.integers(0, 99))
+def test_the_likeliest_tokens_are_those_of_a_full_sort(make, size, count, seed):
+    engine = make(VARIANTS["gpt2"], random_weights(VARIANTS["gpt2"]))
+    logits = np.random.default_rng(seed).normal(-50, 5, (3, size))
+    logits[0, ::512] += 30  # all the best in one column
+    expected = torch.tensor(logits).log_softmax(1).topk(min(count, size))
+
+    log_probabilities, ids = engine.likeliest(engine.tensor(logits), count)
+    order = np.argsort(-log_probabilities)
+    np.testing.assert_array_equal(np.take_along_axis(ids, order, 1), expected.indices)
+    np.testing.assert_allclose(
+        np.take_along_axis(log_probabilities, order, 1), expected.values, atol=1e-10
+    )
+
+
+def test_pytorch_serves_only_big_jobs_and_only_when_installed(monkeypatch):
+    config = Config(d_model=512, heads=8, layers=6, vocabulary_size=32_128)
+    assert suited_engine(config, rows=1, tokens=1000) == "numpy"
+    assert suited_engine(config, rows=4, tokens=5) == "numpy"
+    assert suited_engine(config, rows=1000, tokens=20) == "torch"
+    monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
+    assert suited_engine(config, rows=1000, tokens=20) == "numpy"
