@@ -8,13 +8,12 @@ from workings.transformer.config import Config
 def translate(settings: Settings) -> Config:
     settings.require("scale_attn_by_inverse_layer_idx", False)
     # `transformers` also accepts the names that other families use, and they win.
-    d_model = settings.size("hidden_size", settings.size("n_embd", 768))
     return Config(
         architecture="decoder",
-        d_model=d_model,
+        d_model=settings.size("hidden_size", settings.size("n_embd", 768)),
         heads=settings.size("num_attention_heads", settings.size("n_head", 12)),
         layers=settings.size("num_hidden_layers", settings.size("n_layer", 12)),
-        d_ff=settings.size("n_inner", 4 * d_model),
+        d_ff=settings.optional_size("n_inner"),
         vocabulary_size=settings.size("vocab_size", 50257),
         context=settings.size("max_position_embeddings", settings.size("n_positions", 1024)),
         embedding_scale=False,

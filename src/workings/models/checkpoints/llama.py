@@ -10,14 +10,12 @@ def translate(settings: Settings) -> Config:
     if settings.flag("mlp_bias", False) != biases:  # a model has every bias, or none
         settings.require("attention_bias" if biases else "mlp_bias", False, changes_sizes=True)
     settings.require("sliding_window", None)
-    d_model = settings.size("hidden_size", 4096)
-    heads = settings.size("num_attention_heads", 32)
     return Config(
         architecture="decoder",
-        d_model=d_model,
-        heads=heads,
-        kv_heads=settings.size("num_key_value_heads", heads),
-        d_k=settings.size("head_dim", d_model // heads),
+        d_model=settings.size("hidden_size", 4096),
+        heads=settings.size("num_attention_heads", 32),
+        kv_heads=settings.optional_size("num_key_value_heads"),
+        d_k=settings.optional_size("head_dim"),
         layers=settings.size("num_hidden_layers", 32),
         d_ff=settings.size("intermediate_size", 11008),
         vocabulary_size=settings.size("vocab_size", 32000),

@@ -77,6 +77,10 @@ class Settings:
             _refuse_value(key, value, wanted)
         return value
 
+    def optional_size(self, key: str) -> int | None:
+        """None, as in `Config`, for a size that follows from the others."""
+        return None if self.get(key) is None else self.size(key, 1)
+
     def flag(self, key: str, default: bool) -> bool:
         value = self.get(key, default)
         if not isinstance(value, bool):

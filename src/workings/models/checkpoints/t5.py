@@ -7,7 +7,6 @@ from workings.transformer.config import Config
 
 def translate(settings: Settings) -> Config:
     settings.require("is_encoder_decoder", True, changes_sizes=True)
-    layers = settings.size("num_layers", 6)
 
     feed_forward = str(settings.get("feed_forward_proj", "relu"))
     function = "gelu_new" if feed_forward == "gated-gelu" else feed_forward.removeprefix("gated-")
@@ -20,8 +19,8 @@ def translate(settings: Settings) -> Config:
         architecture="encoder-decoder",
         d_model=settings.size("d_model", 512),
         heads=settings.size("num_heads", 8),
-        layers=layers,
-        decoder_layers=settings.size("num_decoder_layers", layers),
+        layers=settings.size("num_layers", 6),
+        decoder_layers=settings.optional_size("num_decoder_layers"),
         d_k=settings.size("d_kv", 64),
         d_ff=settings.size("d_ff", 2048),
         vocabulary_size=settings.size("vocab_size", 32128),

@@ -11,7 +11,7 @@ from workings.models.checkpoints.family import Family
 from workings.models.checkpoints.tensors import Tensors
 from workings.trace.recorder import parameter_shapes
 from workings.transformer.config import Config
-from workings.transformer.parameters import parameter_axes, tie_of
+from workings.transformer.parameters import parameter_axes
 
 _LAYER = re.compile(r"\.(\d+)\.")
 
@@ -29,11 +29,7 @@ class Weights(Mapping[str, np.ndarray]):
         self._stored = {name.removeprefix(family.prefix): name for name in tensors}
         self._read: dict[str, np.ndarray] = {}
         self.config = self._settle_output_tie(config, claims_tie)
-        self._shapes: dict[str, tuple] = {
-            name: shape
-            for name, shape in parameter_shapes(self.config).items()
-            if tie_of(self.config, name) is None
-        }
+        self._shapes = parameter_shapes(self.config)
         self._check_names()
         for name in self._shapes:
             self._check_tensor(name)
@@ -99,8 +95,17 @@ class Weights(Mapping[str, np.ndarray]):
     # Strictness.
 
     def _check_names(self) -> None:
-        if missing := [self._spellings(name)[0] for name in self._shapes if not self._found(name)]:
-            missing = list(dict.fromkeys(missing))
+        absent = [name for name in self._shapes if not self._found(name)]
+        missing = list(dict.fromkeys(self._spellings(name)[0] for name in absent))
+        if absent and not any(name.startswith(self.config.stacks) for name in absent):
+            raise WorkingsError(
+                _(
+                    "The weights have no output layer that predicts words: they lack {names}. "
+                    "Workings reads language models, not classifiers or embedding models.",
+                    names=_first_few(missing),
+                )
+            )
+        if absent:
             raise WorkingsError(
                 ngettext(
                     "The weights lack {n} tensor that this model needs: {names}.",

@@ -1,0 +1,141 @@
+"""`workings.count`: how big a model is, and what running it costs."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from workings.messages import WorkingsError, _, nearest
+from workings.models.checkpoints.names import is_hub_name
+from workings.models.network import Source
+from workings.models.presets import GPT3_SMALL, PRESETS, Preset, find_preset
+from workings.models.runs import is_run
+from workings.render.count import count_json, count_text
+from workings.trace.counts import Counts, count_config, count_trace
+from workings.transformer.config import Config
+
+if TYPE_CHECKING:
+    from workings.api.transformer import Transformer
+
+
+class Count:
+    """A model's parameters, FLOPs and memory. Print it for the table."""
+
+    def __init__(self, name: str, counts: Counts, preset: Preset | None = None) -> None:
+        self._name, self._counts, self._preset = name, counts, preset
+
+    @property
+    def total(self) -> int:
+        """How many parameters there are. A tied table is counted once."""
+        return self._counts.total
+
+    @property
+    def parts(self) -> dict[str, int]:
+        """Each parameter's count by its name. They add up to `total`."""
+        return self._counts.parts
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `workings count --json` prints, with shapes, FLOPs and memory."""
+        return count_json(self._counts)
+
+    def __repr__(self) -> str:
+        return count_text(self._name, self._counts, self._preset)
+
+
+def count(
+    model: str | os.PathLike[str] | Config | Transformer | None = None,
+    text: str | None = None,
+    *,
+    fill: int | None = None,
+    encoding: str | None = None,
+    **changes: Any,
+) -> Count:
+    """Count a model from its forward pass. A checkpoint's weights are neither fetched nor read.
+
+    `model` is anything that `load` takes, a preset such as "gpt3", a config.json, a `Config` or a
+    `Transformer`. `changes` are options of `Config`, such as `layers=24`; without a model, they
+    change the smallest GPT-3. `toy` takes its vocabulary from `text`.
+    """
+    _check_options(changes)
+    name, found = _find(model, text, fill, encoding)
+    if isinstance(found, Counts) and not changes:
+        return Count(name, found)
+    config = replace(found if isinstance(found, Config) else found.config, **changes)
+    if config.vocabulary_size is None:
+        raise WorkingsError(
+            _("The vocabulary's size is not known. Give --vocabulary, or vocabulary_size.")
+        )
+    if changes and model is not None:
+        return Count(_("{model}, changed", model=name), count_config(config))
+    return Count(name, count_config(config), found if isinstance(found, Preset) else None)
+
+
+def _check_options(changes: dict[str, Any]) -> None:
+    options = [field.name for field in fields(Config)]
+    if unknown := [name for name in changes if name not in options]:
+        raise WorkingsError(
+            _(
+                "{name} is not an option of Config. The nearest are: {names}.",
+                name=unknown[0],
+                names=", ".join(nearest(unknown[0], options) or options),
+            )
+        )
+
+
+def _find(
+    model: Any, text: str | None, fill: int | None, encoding: str | None
+) -> tuple[str, Config | Preset | Counts]:
+    """A model's name, and as little of it as counting needs."""
+    if model is None:
+        return _("A decoder like GPT-3"), GPT3_SMALL
+    if isinstance(model, Config):
+        return _("This model"), model
+    if not isinstance(model, str | os.PathLike):
+        return _of_source(model._source, text)
+
+    name = os.fspath(model)
+    path = Path(name)
+    if path.name == "config.json" and path.is_file() and is_run(path.parent):
+        name = str(path.parent)
+    elif (preset := find_preset(name)) and not (path / "config.json").is_file():
+        return name, preset
+    elif _is_checkpoint(name):
+        from workings.models.checkpoints.loading import checkpoint_config
+
+        return name, checkpoint_config(name)
+    elif name.lower().startswith(("gpt3", "gpt-3")) and not path.exists():
+        raise WorkingsError(
+            _("There is no preset {name}. There are: {names}.", name=name, names=", ".join(PRESETS))
+        )
+
+    from workings.models.sources import open_model
+
+    return _of_source(open_model(name, encoding=encoding, fill=fill), text)
+
+
+def _is_checkpoint(name: str) -> bool:
+    from workings.models.checkpoints.settings import read_json
+
+    path = Path(name)
+    if path.is_dir():
+        return (path / "config.json").is_file() and not is_run(path)
+    if not path.is_file():
+        return is_hub_name(name)
+    if path.suffix.lower() != ".json":
+        return False
+    try:
+        keys = read_json(path).keys()
+    except WorkingsError:
+        keys = {}.keys()
+    is_worksheet = bool(keys & {"given", "tokens", "text"})
+    return "model_type" in keys or (path.name == "config.json" and not is_worksheet)
+
+
+def _of_source(source: Source, text: str | None) -> tuple[str, Config | Counts]:
+    from workings.models.worksheet.worksheet import Worksheet
+
+    if isinstance(source, Worksheet):
+        return source.name, count_trace(source.trace(text))
+    return source.name, source.network(text).config

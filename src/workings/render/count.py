@@ -1,0 +1,277 @@
+"""A model's counts as text for 80 columns, and as JSON."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import Any
+
+from workings.messages import N_, _, ngettext
+from workings.models.presets import Preset
+from workings.text.display import pad, printable, width, wrap
+from workings.trace.counts import Counts, Parameter
+from workings.transformer.config import Config
+
+COLUMNS = 80
+
+Row = tuple[str, ...]
+
+_LAYER = re.compile(r"(encoder|decoder)\.(\d+)\.(.+)")
+_BYTES_A_NUMBER = {"float32": 4, "float16": 2, "int8": 1}
+_TOKEN_OF = {"encoder": N_("An encoder token"), "decoder": N_("A decoder token")}
+
+
+def count_json(counts: Counts) -> dict[str, Any]:
+    return {
+        "total": counts.total,
+        "parts": counts.parts,
+        "shapes": {each.name: list(each.shape) for each in counts.parameters},
+        "tied": {each.name: each.tied_to for each in counts.parameters if each.tied_to},
+        "context": counts.config.context,
+        "flops_per_token": {
+            stack: {
+                "weights": cost.weight_flops,
+                "attention_per_key": cost.self_flops,
+                "cross_per_key": cost.cross_flops,
+            }
+            for stack, cost in counts.costs.items()
+        },
+        "memory": {
+            dtype: {
+                "weights": counts.total * size,
+                "cache_per_token": {stack: c.cached * size for stack, c in counts.costs.items()},
+            }
+            for dtype, size in _BYTES_A_NUMBER.items()
+        },
+    }
+
+
+def count_text(name: str, counts: Counts, preset: Preset | None = None) -> str:
+    title = ngettext(
+        "{model}: {n:,} parameter", "{model}: {n:,} parameters", counts.total, model=printable(name)
+    )
+    sections = [[*wrap(title, COLUMNS), *_described(counts)]]
+    if counts.parameters:
+        sections += [_matrices(counts), _shares(counts), _one_head(counts)]
+    sections += [_flops(counts), _memory(counts), _other_totals(counts, preset)]
+    return "\n\n".join("\n".join(lines) for lines in sections if lines)
+
+
+# The parameters.
+
+
+def _described(counts: Counts) -> list[str]:
+    if not (counts.missing or counts.defaults):
+        return wrap(_sizes(counts.config), COLUMNS)
+    lines = wrap(_("Only the numbers that this worksheet gives are counted."), COLUMNS)
+    if counts.defaults:
+        lines += wrap(_("Biases left at 0 and norm gains left at 1 are not."), COLUMNS)
+    if counts.missing:
+        sentence = ngettext(
+            "It lacks {n} weight matrix, {first}. To count that too, add --fill 0.",
+            "It lacks {n} weight matrices, from {first} on. To count those too, add --fill 0.",
+            len(counts.missing),
+            first=counts.missing[0],
+        )
+        lines += wrap(sentence, COLUMNS)
+    return lines
+
+
+def _sizes(config: Config) -> str:
+    sizes = config.sizes
+    shown = {
+        "layers": " + ".join(str(config.layers_in(stack)) for stack in config.stacks),
+        "d_model": sizes.d_model,
+        "heads": sizes.heads,
+        "kv_heads": sizes.kv_heads != sizes.heads and sizes.kv_heads,
+        "d_k": sizes.d_k,
+        "d_v": sizes.d_v != sizes.d_k and sizes.d_v,
+        "d_ff": config.mlp and sizes.d_ff,
+        "vocabulary": sizes.vocabulary,
+        "context": sizes.context,
+    }
+    pairs = (f"{key} {value}".replace(" ", "\xa0") for key, value in shown.items() if value)
+    return f"{config.architecture}: {', '.join(pairs)}"
+
+
+def _matrices(counts: Counts) -> list[str]:
+    rows: list[Row] = [(_("Parameter"), _("Shape"), _("Count"))]
+    for stack, numbers, parameters in _blocks(counts.parameters):
+        if not numbers:
+            rows += [_row(each.name, each) for each in parameters]
+            continue
+        several = len(numbers) > 1
+        span = f"{numbers[0]}…{numbers[-1]}" if several else numbers[0]
+        layer = sum(each.count for each in parameters)
+        rows.append((f"{stack}.{span}", "", ""))
+        rows += [_row(f"  {each.name}", each) for each in parameters]
+        rows.append((f"  {_('one layer')}", "", f"{layer:,}"))
+        if several:
+            times = _("× {count} layers", count=len(numbers))
+            rows.append((f"  {times}", "", f"{layer * len(numbers):,}"))
+    rows.append((_("Total"), "", f"{counts.total:,}"))
+    header, *body, total = _table(rows, text_columns=2)
+    rule = "─" * width(total)
+    return [header, rule, *body, rule, total]
+
+
+def _blocks(parameters: Sequence[Parameter]) -> Iterator[tuple[str, list[str], list[Parameter]]]:
+    """Runs of equal layers: their stack, their numbers (none outside layers), one's parameters."""
+
+    def layer_of(parameter: Parameter) -> tuple[str, str]:
+        match = _LAYER.fullmatch(parameter.name)
+        return (match[1], match[2]) if match else ("", "")
+
+    layers = [
+        (stack, number, [each._replace(name=_LAYER.sub(r"\3", each.name)) for each in group])
+        for (stack, number), group in groupby(parameters, layer_of)
+    ]
+    for (stack, members), run in groupby(layers, lambda layer: (layer[0], layer[2])):
+        yield stack, [layer[1] for layer in run if stack], members
+
+
+def _row(label: str, parameter: Parameter) -> Row:
+    if parameter.tied_to:
+        return label, _("tied to {name}", name=parameter.tied_to), "0"
+    return label, " × ".join(map(str, parameter.shape)), f"{parameter.size:,}"
+
+
+def _shares(counts: Counts) -> list[str]:
+    sums: Counter[str] = Counter()
+    for parameter in counts.parameters:
+        sums[_purpose(parameter)] += parameter.count
+    rows = [(_(kind), f"{n:,}", f"{n / counts.total:.1%}") for kind, n in sums.most_common() if n]
+    return [_("Where they are"), *_table(rows, indent=True)] if len(rows) > 1 else []
+
+
+def _purpose(parameter: Parameter) -> str:
+    if parameter.role in ("gain", "bias"):
+        return N_("Norms")
+    if layer := _LAYER.fullmatch(parameter.name):
+        kinds = {"attention": N_("Attention"), "cross": N_("Cross-attention"), "mlp": N_("MLPs")}
+        return kinds[layer[3].partition(".")[0]]
+    if parameter.name.startswith(("encoder.", "decoder.")):
+        return N_("Token and position tables")
+    return N_("Output layer")
+
+
+def _one_head(counts: Counts) -> list[str]:
+    shapes = {each.role: each.shape for each in reversed(counts.parameters)}  # the first of each
+    if not {"w_q", "w_k", "w_v"} <= shapes.keys():
+        return []
+    (d_model, d_k), d_v = shapes["w_q"][1:], shapes["w_v"][2]
+    lines = [f"W_Q = W_K = {d_model} × {d_k} = {d_model * d_k:,}"]
+    if "w_o" not in shapes or 2 * d_v >= d_model:  # not factored, or to no gain
+        lines.append(f"W_V = {d_model} × {d_v} = {d_model * d_v:,}")
+    else:
+        lines.append(
+            _(
+                "A full W_V, from a token to its update, would be {d_model} × {d_model} = "
+                "{full:,}. Factored into W_V ({d_model} × {d_v}) and the head's part of W_O "
+                "({d_v} × {d_model}), it is {factored:,}, and its rank is at most {d_v}.",
+                d_model=d_model,
+                d_v=d_v,
+                full=d_model**2,
+                factored=2 * d_model * d_v,
+            )
+        )
+    if (group := counts.config.heads // counts.config.sizes.kv_heads) > 1:
+        lines.append(_("Each W_K and W_V is shared by {count} heads.", count=group))
+    return [_("One head"), *_paragraphs(*lines)]
+
+
+# What running it costs.
+
+
+def _flops(counts: Counts) -> list[str]:
+    costs = {stack: cost for stack, cost in counts.costs.items() if cost.flops_seeing(1)}
+    if not costs:
+        return []
+    context = counts.config.context
+    kinds = {
+        _("Products with weights"): [cost.weight_flops for cost in costs.values()],
+        _("Attention, for each token seen"): [cost.self_flops for cost in costs.values()],
+        _("Cross-attention, for each token seen"): [cost.cross_flops for cost in costs.values()],
+        _("In all, with {count:,} tokens seen", count=context): [
+            cost.flops_seeing(context) for cost in costs.values()
+        ],
+    }
+    rows: list[Row] = [("", *(_(_TOKEN_OF[stack]) for stack in costs))] if len(costs) > 1 else []
+    rows += [(kind, *(f"{n:,}" for n in flops)) for kind, flops in kinds.items() if any(flops)]
+    note = _(
+        "Each term of a matrix product is 2 FLOPs: a multiplication and an addition. "
+        "Norms, softmax and activations are left out."
+    )
+    return [_("FLOPs a token"), *_table(rows, indent=True), *_paragraphs(note)]
+
+
+def _memory(counts: Counts) -> list[str]:
+    context = counts.config.context
+    cached = {stack: cost.cached for stack, cost in counts.costs.items()}
+    numbers = {
+        _("Weights"): counts.total,
+        _("Key/value cache, a token"): cached.get("decoder", 0),
+        _("Cross-attention cache, an encoder token"): cached.get("encoder", 0),
+        _("Cache at {count:,} tokens", count=context): context * sum(cached.values()),
+    }
+    rows: list[Row] = [(_("Memory"), *_BYTES_A_NUMBER)]
+    for label, number in numbers.items():
+        if number:
+            rows.append((f"  {label}", *(_bytes(number * n) for n in _BYTES_A_NUMBER.values())))
+    return _table(rows) if len(rows) > 1 else []
+
+
+def _bytes(size: float) -> str:
+    for unit in ("B", "kB", "MB", "GB", "TB"):
+        if size < 999.5:
+            return f"{size:.3g} {unit}"
+        size /= 1000
+    return f"{size:.3g} PB" if size < 999.5 else f"{size:,.0f} PB"
+
+
+def _other_totals(counts: Counts, preset: Preset | None) -> list[str]:
+    if counts.missing or counts.defaults:
+        return []
+    output = sum(each.size - each.count for each in counts.parameters if each.role == "w_unembed")
+    in_layers = sum(each.count for each in counts.parameters if _LAYER.fullmatch(each.name))
+    totals = {
+        _("Here: every number, and a tied table once"): counts.total,
+        _("With the output table counted separately"): counts.total + output,
+        _("The same, without biases, norms and positions"): counts.matrices_only,
+        _("The layers alone"): in_layers,
+    }
+    first_labels = {total: label for label, total in reversed(totals.items())}
+    rows = [(label, f"{n:,}") for label, n in totals.items() if first_labels[n] == label]
+    notes = []
+    if preset:
+        notes.append(_("{source} states {total}.", source=preset.source, total=preset.stated))
+        notes += [_(preset.remark)] if preset.remark else []
+    if counts.config.prediction_head:
+        notes.append(
+            _("BERT's masked-word head is counted here; its pooler and next-sentence head are not.")
+        )
+    reason = _("Totals are rounded, and differ in what they count:")
+    heading = _("Why published totals differ")
+    return [heading, *_paragraphs(reason), *_table(rows, indent=True), *_paragraphs(*notes)]
+
+
+# Layout.
+
+
+def _paragraphs(*texts: str) -> list[str]:
+    unbroken = (re.sub(" ([×=]) ", "\xa0\\1\xa0", text) for text in texts)
+    return [line for text in unbroken for line in wrap(text, COLUMNS, indent="  ")]
+
+
+def _table(rows: Sequence[Row], text_columns: int = 1, indent: bool = False) -> list[str]:
+    """The first `text_columns` are aligned on the left, and the numbers on the right."""
+    widths = [max(map(width, column)) for column in zip(*rows, strict=True)]
+    margin = "  " * indent
+    gap = "   " if len(margin) + sum(widths) + 3 * (len(widths) - 1) <= COLUMNS else "  "
+    return [
+        margin
+        + gap.join(
+            pad(cell, widths[place], right=place >= text_columns) for place, cell in enumerate(row)
+        ).rstrip()
+        for row in rows
+    ]

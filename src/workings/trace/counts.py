@@ -1,0 +1,140 @@
+"""Parameters, FLOPs and cache, read off a recorded forward pass. No weight is touched."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from workings.operations.base import Axis
+from workings.operations.products import Product
+from workings.trace.recorder import Tokens, record
+from workings.trace.step import Step
+from workings.trace.trace import Trace
+from workings.transformer.config import Config
+from workings.transformer.parameters import neutral_value
+
+
+class Parameter(NamedTuple):
+    name: str
+    shape: tuple[int, ...]
+    tied_to: str | None = None  # the parameter whose numbers it borrows
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def count(self) -> int:
+        """What it adds to the total."""
+        return 0 if self.tied_to else self.size
+
+    @property
+    def role(self) -> str:
+        return self.name.rpartition(".")[2]
+
+
+class Cost(NamedTuple):
+    """What one token of a stack costs. A multiplication and an addition are two FLOPs."""
+
+    weight_flops: int  # in products with weight matrices
+    self_flops: int  # in Q·Kᵀ and weights·V, for each token of its own stack that it sees
+    cross_flops: int  # the same, for each token of the encoder
+    cached: int  # numbers of its keys and values that are kept while the decoder writes
+
+    def flops_seeing(self, tokens: int) -> int:
+        return self.weight_flops + tokens * (self.self_flops + self.cross_flops)
+
+
+@dataclass(frozen=True)
+class Counts:
+    config: Config
+    parameters: tuple[Parameter, ...]  # in the order of the forward pass
+    costs: Mapping[str, Cost]  # by stack
+    defaults: int = 0  # a worksheet's biases and gains that it leaves at 0 and 1
+    missing: tuple[str, ...] = ()  # weights that a worksheet does not give
+
+    @property
+    def parts(self) -> dict[str, int]:
+        return {each.name: each.size for each in self.parameters if not each.tied_to}
+
+    @property
+    def total(self) -> int:
+        return sum(each.count for each in self.parameters)
+
+    @property
+    def matrices_only(self) -> int:
+        """Without biases, norms and positions, but with the output table even if it is tied."""
+        return sum(
+            each.size if each.role == "w_unembed" else each.count
+            for each in self.parameters
+            if neutral_value(each.name) is None and not each.role.startswith("w_position")
+        )
+
+
+def count_config(config: Config) -> Counts:
+    """Every parameter that the forward pass of `config` asks for."""
+    trace = record(config, dict.fromkeys(config.stacks, Tokens(length=1)), {})
+    steps = trace.steps.values()
+    parameters = tuple(_parameter(step) for step in steps if step.kind == "parameter")
+    return Counts(config, parameters, _costs(trace, steps))
+
+
+def count_trace(trace: Trace) -> Counts:
+    """Only the parameters that have numbers, and the steps that run: a worksheet may be partial."""
+    reached = trace.reached()
+    held = [step for step in reached if step.kind == "parameter"]
+    absent = (step for step in trace.steps.values() if step.origin == "absent" and step.lacks)
+    defaults = {step.name for step in held if step.origin == "default" and step.patch is None}
+    return Counts(
+        trace.config,
+        tuple(_given_heads(step) for step in held if step.name not in defaults),
+        _costs(trace, reached),
+        len(defaults),
+        tuple(step.name for step in absent if step.kind == "parameter"),
+    )
+
+
+def _parameter(step: Step) -> Parameter:
+    return Parameter(step.name, step.shape, step.inputs[0] if step.tied else None)
+
+
+def _given_heads(step: Step) -> Parameter:
+    if not step.lacks:
+        return _parameter(step)
+    return Parameter(step.name, (step.lacks.count(()), *step.shape[1:]))
+
+
+def _costs(trace: Trace, steps: Iterable[Step]) -> dict[str, Cost]:
+    sums: dict[str, Counter[str]] = {stack: Counter() for stack in trace.config.stacks}
+    for step in steps:
+        stacks = [axis.extent.partition(".")[0] for axis in step.axes if _is_tokens(axis)]
+        if step.kind != "step" or not stacks:
+            continue
+        # A step belongs to the tokens that it has a row for, so cross-attention's keys and values
+        # are a cost of the encoder's tokens.
+        cost = sums[stacks[0]]
+        if isinstance(step.operation, Product):
+            factors = [trace.steps[name] for name in step.inputs[:2]]
+            kind = "cross_flops" if ".cross." in step.name else "self_flops"
+            kind = "weight_flops" if factors[1].kind == "parameter" else kind
+            cost[kind] += 2 * _multiplications(step.operation, factors)
+        if step.name.startswith("decoder.") and step.role in ("k", "v"):
+            cost["cached"] += _cells_a_token(step.axes)
+    return {stack: Cost(*(cost[key] for key in Cost._fields)) for stack, cost in sums.items()}
+
+
+def _multiplications(product: Product, factors: list[Step]) -> int:
+    """One for each combination of the product's indices, leaving out those over tokens."""
+    axes: dict[str, Axis] = {}
+    for letters, factor in zip(product.letters[0], factors, strict=False):
+        axes.update(zip(letters, factor.axes, strict=True))
+    return _cells_a_token(axes.values())
+
+
+def _cells_a_token(axes: Iterable[Axis]) -> int:
+    return math.prod(axis.size or 0 for axis in axes if not _is_tokens(axis))
+
+
+def _is_tokens(axis: Axis) -> bool:
+    return axis.extent.endswith(".tokens")
