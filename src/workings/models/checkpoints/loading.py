@@ -67,13 +67,11 @@ def open_checkpoint(name_or_folder: str | os.PathLike[str]) -> Network:
 def checkpoint_config(name_or_path: str | os.PathLike[str]) -> Config:
     """The sizes of a checkpoint or a config.json, for counting. No weights are touched."""
     name = os.fspath(name_or_path)
-    if Path(name).is_file():
-        path = Path(name)
-    elif Path(name).is_dir() or not is_hub_name(name):
-        path = _folder_of(name) / hub.CONFIG
-    else:
+    if is_hub_name(name) and not Path(name).exists():
         path = hub.config_file(repository_of(name))
-    return _translate(Settings(read_json(path), sizes_only=True), path)[1]
+    else:
+        path = Path(name) if Path(name).is_file() else _folder_of(name) / hub.CONFIG
+    return _translate(Settings(read_json(path), sizes_only=True), name)[1]
 
 
 def _folder_of(name: str) -> Path:
@@ -84,13 +82,13 @@ def _folder_of(name: str) -> Path:
     if not is_hub_name(name):
         raise WorkingsError(_("{model} is neither a folder nor a name on the hub.", model=name))
     repository = repository_of(name)
-    path = hub.config_file(repository)
-    _translate(Settings(read_json(path)), path)  # refuse a model before downloading its weights
+    # Refuse a model before downloading its weights.
+    _translate(Settings(read_json(hub.config_file(repository))), repository)
     return hub.checkpoint_folder(repository)
 
 
-def _translate(settings: Settings, path: Path) -> tuple[Family, Config]:
-    with _naming(path):
+def _translate(settings: Settings, place: str | Path) -> tuple[Family, Config]:
+    with _naming(place):
         kind = settings.get("model_type")
         if not isinstance(kind, str) or kind not in FAMILIES:
             raise WorkingsError(

@@ -46,7 +46,7 @@ def read_json(path: Path) -> dict[str, Any]:
         values = json.loads(data.decode(json.detect_encoding(data), errors="replace"))
     except (ValueError, RecursionError) as error:
         raise WorkingsError(
-            _("{path} is not valid JSON: {cause}", path=path, cause=shorten(str(error), 100))
+            _("{path} is not valid JSON: {cause}", path=path, cause=shorten(str(error), 150))
         ) from error
     if not isinstance(values, dict):
         raise WorkingsError(_("{path} must hold a JSON object.", path=path))
