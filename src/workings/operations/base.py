@@ -1,4 +1,4 @@
-"""What every operation knows: its axes, its values, its formula, and the working of one cell."""
+"""What every operation knows: its axes, values and formula, one cell's working, its derivative."""
 
 from __future__ import annotations
 
@@ -78,6 +78,31 @@ def added(*pieces: Notation) -> Notation:
     return Notation(*(" + ".join(forms) for forms in zip(*pieces, strict=True)))
 
 
+def transposed(matrix: Notation) -> Notation:
+    return notation("#0ᵀ", r"#0^{\top}", matrix)
+
+
+class Term(NamedTuple):
+    """A step for a derivative to record. An input is a step's name, or a term with a `role`."""
+
+    operation: Operation
+    inputs: tuple[str | Term, ...]
+    role: str = ""  # names a term that only serves another, such as `x_hat`
+
+
+class Backward(NamedTuple):
+    """What a derivative may read, for one use of an operation."""
+
+    gradient: str | Term  # of the loss, at the result
+    result: str | Term
+    inputs: tuple[str, ...]
+    axes: tuple[Axes, ...]  # of each input
+
+
+def names_of(axes: Axes) -> tuple[str, ...]:
+    return tuple(axis.name for axis in axes)
+
+
 class Operation(ABC):
     """Methods take one argument an input, in order. Operations hold settings, never results."""
 
@@ -100,6 +125,10 @@ class Operation(ABC):
     @abstractmethod
     def expression(self, index: Index, inputs: Sequence[Operand]) -> Expression:
         """The arithmetic of the cell at `index`."""
+
+    def derivative(self, place: int, at: Backward) -> Term:
+        """The chain rule: the part of the gradient at input `place` that comes through here."""
+        raise TypeError(f"{self.name} is not part of a forward pass, and has no derivative")
 
 
 class SameAxes(Operation):

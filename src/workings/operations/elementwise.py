@@ -1,13 +1,27 @@
 """Operations in which each cell depends only on the cells at the same place."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 
 import numpy as np
 
-from workings.operations.base import Index, Notation, Operand, SameAxes, added, notation
+from workings.operations.base import (
+    Axes,
+    Backward,
+    Index,
+    Notation,
+    Operand,
+    Operation,
+    SameAxes,
+    Term,
+    added,
+    names_of,
+    notation,
+)
 from workings.operations.expression import Arithmetic, Expression, Number, call
+from workings.operations.moves import Copy
+from workings.operations.products import Sum
 
 
 @dataclass(frozen=True)
@@ -24,6 +38,12 @@ class Add(SameAxes):
         cells = tuple(each.trailing(index) for each in inputs)
         return Arithmetic("+", cells) if len(cells) > 1 else cells[0]
 
+    def derivative(self, place: int, at: Backward) -> Term:
+        whole, own = "htd"[-len(at.axes[0]) :], "htd"[-len(at.axes[place]) :]
+        if own == whole:
+            return Term(Copy(), (at.gradient,))
+        return Term(Sum(f"{whole}->{own}", names_of(at.axes[place])), (at.gradient,))
+
 
 @dataclass(frozen=True)
 class Multiply(SameAxes):
@@ -37,6 +57,9 @@ class Multiply(SameAxes):
 
     def expression(self, index: Index, inputs: Sequence[Operand]) -> Expression:
         return inputs[0].trailing(index) * inputs[1].trailing(index)
+
+    def derivative(self, place: int, at: Backward) -> Term:
+        return Term(self, (at.gradient, at.inputs[1 - place]))
 
 
 @dataclass(frozen=True)
@@ -64,6 +87,9 @@ class Scale(SameAxes):
     def expression(self, index: Index, inputs: Sequence[Operand]) -> Expression:
         by = call("sqrt", round(self.factor**2)) if self.root_of else Number(self.factor)
         return inputs[0].cell(*index) / by if self.divide else inputs[0].cell(*index) * by
+
+    def derivative(self, place: int, at: Backward) -> Term:
+        return Term(self, (at.gradient,))
 
 
 @dataclass(frozen=True)
@@ -100,3 +126,43 @@ class Mask(SameAxes):
     def expression(self, index: Index, inputs: Sequence[Operand]) -> Expression:
         hidden = self.hidden(*inputs[0].value.shape[-2:])[index[-2:]]
         return Number(self.fill) if hidden else inputs[0].cell(*index)
+
+    def derivative(self, place: int, at: Backward) -> Term:
+        return Term(replace(self, fill=0.0), (at.gradient,))
+
+
+@dataclass(frozen=True, eq=False)
+class Block(SameAxes):
+    """Stop a gradient at the cells that were set: nothing earlier can move them."""
+
+    name = "block"
+    is_set: np.ndarray
+
+    def compute(self, inputs: Sequence[np.ndarray]) -> np.ndarray:
+        return np.where(self.is_set, 0, inputs[0])
+
+    def formula(self, inputs: Sequence[Notation], columns: bool) -> Notation:
+        return notation("#0 ⊙ [not set]", r"#0 \odot [\text{not set}]", *inputs)
+
+    def expression(self, index: Index, inputs: Sequence[Operand]) -> Expression:
+        return Number(0) if self.is_set[index] else inputs[0].cell(*index)
+
+
+@dataclass(frozen=True)
+class Zeros(Operation):
+    """The gradient at a step that the loss does not depend on."""
+
+    name = "zeros"
+    own_axes: Axes
+
+    def axes(self, inputs: Sequence[Axes]) -> Axes:
+        return self.own_axes
+
+    def compute(self, inputs: Sequence[np.ndarray]) -> np.ndarray:
+        return np.zeros([axis.size or 0 for axis in self.own_axes])
+
+    def formula(self, inputs: Sequence[Notation], columns: bool) -> Notation:
+        return Notation("0", "0")
+
+    def expression(self, index: Index, inputs: Sequence[Operand]) -> Expression:
+        return Number(0)

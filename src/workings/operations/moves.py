@@ -6,10 +6,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from workings.operations.base import Axes, Axis, Index, Notation, Operand, Operation, notation
-from workings.operations.expression import Expression
+from workings.operations.base import (
+    Axes,
+    Axis,
+    Backward,
+    Index,
+    Notation,
+    Operand,
+    Operation,
+    Term,
+    notation,
+    transposed,
+)
+from workings.operations.expression import Expression, Number, Series
 from workings.operations.positions import distance_buckets
-from workings.operations.products import transposed
 
 
 class Move(Operation):
@@ -19,6 +29,48 @@ class Move(Operation):
 
     def expression(self, index: Index, inputs: Sequence[Operand]) -> Expression:
         return inputs[0].cell(*self.source(index, [each.value for each in inputs]))
+
+    def derivative(self, place: int, at: Backward) -> Term:
+        return Term(Scatter(self, at.axes[0]), (at.gradient, *at.inputs[1:]))
+
+
+@dataclass(frozen=True)
+class Scatter(Operation):
+    """A move backwards: each cell sums the gradients of its copies. Inputs: gradient, any ids."""
+
+    name = "scatter"
+    move: Move
+    own_axes: Axes
+
+    def axes(self, inputs: Sequence[Axes]) -> Axes:
+        return self.own_axes
+
+    @property
+    def _shape(self) -> tuple[int, ...]:
+        return tuple(axis.size or 0 for axis in self.own_axes)
+
+    def _sources(self, ids: Sequence[np.ndarray]) -> tuple[np.ndarray, ...]:
+        """For each axis, where every copy came from: the move, applied to the cells' indices."""
+        grids = np.indices(self._shape, sparse=True)
+        return tuple(self.move.compute([np.broadcast_to(g, self._shape), *ids]) for g in grids)
+
+    def compute(self, inputs: Sequence[np.ndarray]) -> np.ndarray:
+        total = np.zeros(self._shape, inputs[0].dtype)
+        np.add.at(total, self._sources(inputs[1:]), inputs[0])
+        return total
+
+    def formula(self, inputs: Sequence[Notation], columns: bool) -> Notation:
+        slots = ", ".join(f"#{place}" for place in range(len(inputs)))
+        return notation(f"scatter({slots})", rf"\operatorname{{scatter}}({slots})", *inputs)
+
+    def expression(self, index: Index, inputs: Sequence[Operand]) -> Expression:
+        gradient, sources = inputs[0], self._sources([each.value for each in inputs[1:]])
+        copied = np.all([each == at for each, at in zip(sources, index, strict=True)], axis=0)
+        places = np.argwhere(copied).tolist()
+        if len(places) < 2:
+            return gradient.cell(*places[0]) if places else Number(0)
+        values = gradient.value[copied].astype(np.float64)
+        return Series(values, lambda i: gradient.cell(*places[i]))
 
 
 @dataclass(frozen=True)
@@ -36,6 +88,9 @@ class Copy(Move):
 
     def source(self, index: Index, inputs: Sequence[np.ndarray]) -> Index:
         return index
+
+    def derivative(self, place: int, at: Backward) -> Term:
+        return Term(self, (at.gradient,))
 
 
 @dataclass(frozen=True)
@@ -55,6 +110,10 @@ class Transpose(Move):
 
     def source(self, index: Index, inputs: Sequence[np.ndarray]) -> Index:
         return index[::-1]
+
+    def derivative(self, place: int, at: Backward) -> Term:
+        rows, columns = at.axes[0]
+        return Term(Transpose((rows.name, columns.name)), (at.gradient,))
 
 
 @dataclass(frozen=True)
@@ -159,6 +218,9 @@ class SplitHeads(Move):
         head, token, dim = index
         return token, head * (inputs[0].shape[1] // (self.head.size or 1)) + dim
 
+    def derivative(self, place: int, at: Backward) -> Term:
+        return Term(MergeHeads(), (at.gradient,))
+
 
 @dataclass(frozen=True)
 class MergeHeads(Move):
@@ -182,6 +244,9 @@ class MergeHeads(Move):
         head, dim = divmod(index[1], inputs[0].shape[2])
         return head, index[0], dim
 
+    def derivative(self, place: int, at: Backward) -> Term:
+        return Term(SplitHeads(at.axes[0][0]), (at.gradient,))
+
 
 @dataclass(frozen=True)
 class ShareHeads(Move):
@@ -204,3 +269,44 @@ class ShareHeads(Move):
 
     def source(self, index: Index, inputs: Sequence[np.ndarray]) -> Index:
         return index[0] // self.group, *index[1:]
+
+
+@dataclass(frozen=True)
+class EachHead(Move):
+    """[token, dim] -> [head, token, dim]: the same for every head."""
+
+    name = "each_head"
+    head: Axis
+
+    def axes(self, inputs: Sequence[Axes]) -> Axes:
+        return self.head, *inputs[0]
+
+    def compute(self, inputs: Sequence[np.ndarray]) -> np.ndarray:
+        return np.broadcast_to(inputs[0], (self.head.size or 1, *inputs[0].shape))
+
+    def formula(self, inputs: Sequence[Notation], columns: bool) -> Notation:
+        return inputs[0]
+
+    def source(self, index: Index, inputs: Sequence[np.ndarray]) -> Index:
+        return index[1:]
+
+
+@dataclass(frozen=True)
+class Regroup(Move):
+    """The same cells in the same order, such as [head × dim, out] as [head, dim, out]."""
+
+    name = "regroup"
+    own_axes: Axes
+
+    def axes(self, inputs: Sequence[Axes]) -> Axes:
+        return self.own_axes
+
+    def compute(self, inputs: Sequence[np.ndarray]) -> np.ndarray:
+        return inputs[0].reshape([axis.size or 0 for axis in self.own_axes])
+
+    def formula(self, inputs: Sequence[Notation], columns: bool) -> Notation:
+        return notation("reshape(#0)", r"\operatorname{reshape}(#0)", *inputs)
+
+    def source(self, index: Index, inputs: Sequence[np.ndarray]) -> Index:
+        count = np.ravel_multi_index(index, [axis.size or 0 for axis in self.own_axes])
+        return tuple(map(int, np.unravel_index(count, inputs[0].shape)))

@@ -2,18 +2,20 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from workings.operations.base import (
     Axes,
     Axis,
+    Backward,
     Index,
     Notation,
     Operand,
     Operation,
     SameAxes,
+    Term,
     notation,
 )
 from workings.operations.expression import Expression, Number, Part, call
@@ -149,3 +151,6 @@ class Rotate(SameAxes):
         partner = x.cell(*index[:-1], index[-1] + (-apart if second else apart))
         across = partner * call("sin", angle)
         return own + across if second != self.backwards else own - across
+
+    def derivative(self, place: int, at: Backward) -> Term:
+        return Term(replace(self, backwards=not self.backwards), (at.gradient,))

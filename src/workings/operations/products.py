@@ -11,15 +11,20 @@ from workings.operations.base import (
     Axes,
     Axis,
     AxisMismatch,
+    Backward,
     Index,
     Notation,
     Operand,
     Operation,
+    Term,
     added,
     aligned,
+    names_of,
     notation,
+    transposed,
 )
 from workings.operations.expression import Expression, Series
+from workings.operations.moves import EachHead, MergeHeads, Regroup, SplitHeads
 
 
 @dataclass(frozen=True)
@@ -50,6 +55,10 @@ class _Contraction(Operation):
             ]
             total += bias[tuple(spread)]
         return total
+
+    def _bias_derivative(self, at: Backward) -> Term:
+        inputs, result = self.letters
+        return Term(Sum(f"{result}->{inputs[-1]}", names_of(at.axes[-1])), (at.gradient,))
 
     def expression(self, index: Index, inputs: Sequence[Operand]) -> Expression:
         fixed = dict(zip(self.letters[1], index, strict=True))
@@ -104,6 +113,8 @@ class Product(_Contraction):
 
     def formula(self, inputs: Sequence[Notation], columns: bool) -> Notation:
         (left, right, *_), result = self.letters
+        if left == right:
+            return _sum_over(left, result, notation("#0 ⊙ #1", r"#0 \odot #1", *inputs))
         factors = [(inputs[0], left), (inputs[1], right)]
         if result[-1] not in right:  # the factor that gives the result's columns goes last
             factors.reverse()
@@ -113,7 +124,16 @@ class Product(_Contraction):
         if second_letters[-1] != result[-1]:
             second = transposed(second)
         pair = (second, first) if columns else (first, second)
-        return added(notation("#0·#1", r"#0 \cdot #1", *pair), *inputs[2:])
+        product = notation("#0·#1", r"#0 \cdot #1", *pair)
+        return added(_sum_over(left[:-2], result, product), *inputs[2:])
+
+    def derivative(self, place: int, at: Backward) -> Term:
+        if place == 2:
+            return self._bias_derivative(at)
+        # Each factor's gradient is the result's gradient times the other factor.
+        inputs, result = self.letters
+        back = Product(f"{result},{inputs[1 - place]}->{inputs[place]}", names_of(at.axes[place]))
+        return Term(back, (at.gradient, at.inputs[1 - place]))
 
 
 @dataclass(frozen=True)
@@ -130,8 +150,17 @@ class Sum(_Contraction):
 
     def formula(self, inputs: Sequence[Notation], columns: bool) -> Notation:
         (letters, *_), result = self.letters
-        over = ",".join(letter for letter in letters if letter not in result)
-        return added(notation(f"Σ_{over} #0", rf"\sum_{{{over}}} #0", inputs[0]), *inputs[1:])
+        return added(_sum_over(letters, result, inputs[0]), *inputs[1:])
+
+    def derivative(self, place: int, at: Backward) -> Term:
+        """For a sum over the heads, the only one that a forward pass takes."""
+        return self._bias_derivative(at) if place else Term(EachHead(at.axes[0][0]), (at.gradient,))
+
+
+def _sum_over(letters: str, result: str, terms: Notation) -> Notation:
+    """`terms`, summed over those of `letters` that the result lacks."""
+    over = ",".join(letter for letter in letters if letter not in result)
+    return notation(f"Σ_{over} #0", rf"\sum_{{{over}}} #0", terms) if over else terms
 
 
 @dataclass(frozen=True)
@@ -179,6 +208,16 @@ class HeadProduct(Operation):
             lambda i: x.cell(*lead, offset + i) * w_o.cell(first + i, out),
         )
 
-
-def transposed(matrix: Notation) -> Notation:
-    return notation("#0ᵀ", r"#0^{\top}", matrix)
+    def derivative(self, place: int, at: Backward) -> Term:
+        """For `delta`, whose x has every head. With W_O cut into heads, it is a plain product."""
+        (x, w_o), (rows, out) = at.inputs, at.axes[1]
+        side_by_side = len(at.axes[0]) == 2
+        if place == 0:
+            dim = Axis("in", rows.size and rows.size // (self.head.size or 1), "d_v")
+            own_rows = Term(Regroup((self.head, dim, out)), (w_o,), "w_o_by_head")
+            back = Product("hto,hdo->htd", ("head", "token", "dim"))
+            by_head = Term(back, (at.gradient, own_rows), "to_heads")
+            return Term(MergeHeads(), (by_head,)) if side_by_side else by_head
+        heads = Term(SplitHeads(self.head), (x,), "heads") if side_by_side else x
+        outer = Product("hto,htd->hdo", ("head", "in", "out"))
+        return Term(Regroup(at.axes[1]), (Term(outer, (at.gradient, heads), "to_w_o"),))

@@ -7,15 +7,19 @@ import numpy as np
 
 from workings.operations.base import (
     Axes,
+    AxisMismatch,
+    Backward,
     Index,
     Notation,
     Operand,
     Operation,
     SameAxes,
+    Term,
     added,
     notation,
 )
 from workings.operations.expression import Expression, Number, Part, Series, call
+from workings.operations.products import Product, Sum
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,32 @@ class Softmax(SameAxes):
 
         total = Series(np.exp(row - row.max() if shifted else row), exponential)
         return Part("exponential", exponential(index[-1])) / Part("sum", total)
+
+    def derivative(self, place: int, at: Backward) -> Term:
+        return Term(SoftmaxBackward(), (at.gradient, at.result))
+
+
+@dataclass(frozen=True)
+class SoftmaxBackward(SameAxes):
+    """Inputs: the gradient at a softmax, and the softmax. Never the scores, which may be −∞."""
+
+    name = "softmax_backward"
+
+    def compute(self, inputs: Sequence[np.ndarray]) -> np.ndarray:
+        gradient, shares = inputs
+        average = (gradient * shares).sum(axis=-1, keepdims=True)
+        return shares * (gradient - average) + 0.0  # + 0 turns a masked cell's −0 into 0
+
+    def formula(self, inputs: Sequence[Notation], columns: bool) -> Notation:
+        return notation("#1 ⊙ (#0 − Σ #0 ⊙ #1)", r"#1 \odot (#0 - \sum #0 \odot #1)", *inputs)
+
+    def expression(self, index: Index, inputs: Sequence[Operand]) -> Expression:
+        (gradient, shares), lead = inputs, index[:-1]
+        average = Series(
+            gradient.row(index) * shares.row(index),
+            lambda i: gradient.cell(*lead, i) * shares.cell(*lead, i),
+        )
+        return shares.cell(*index) * (gradient.cell(*index) - Part("weighted_mean", average))
 
 
 @dataclass(frozen=True)
@@ -104,6 +134,66 @@ class Normalise(SameAxes):
             result += bias.trailing(index)
         return result
 
+    def derivative(self, place: int, at: Backward) -> Term:
+        x_hat = Term(self, at.inputs[:1], "x_hat")  # before the gain and the bias
+        if place == 0:
+            return Term(NormaliseBackward(self), (at.gradient, x_hat, *at.inputs[:2]))
+        if place == 1:
+            return Term(Product("td,td->d", ("dim",)), (at.gradient, x_hat))
+        return Term(Sum("td->d", ("dim",)), (at.gradient,))
+
+
+@dataclass(frozen=True)
+class NormaliseBackward(SameAxes):
+    """Inputs: the gradient at a norm, x̂, x, the gain.
+
+    A cell of x moves x̂ by three routes: itself, through the mean, and through the divisor.
+    """
+
+    name = "norm_backward"
+    required = 3
+    norm: Normalise
+
+    def compute(self, inputs: Sequence[np.ndarray]) -> np.ndarray:
+        gradient, x_hat, x, *gain = inputs
+        if gain:
+            gradient = gradient * gain[0]
+        result = gradient - x_hat * (gradient * x_hat).mean(axis=-1, keepdims=True)
+        if self.norm.centred:
+            result -= gradient.mean(axis=-1, keepdims=True)
+            x = x - x.mean(axis=-1, keepdims=True)
+        return result / np.sqrt(np.square(x).mean(axis=-1, keepdims=True) + self.norm.epsilon)
+
+    def formula(self, inputs: Sequence[Notation], columns: bool) -> Notation:
+        g = notation("#0 ⊙ #3", r"#0 \odot #3", *inputs) if len(inputs) > 3 else inputs[0]
+        if self.norm.centred:
+            text = "(#0 − mean(#0) − #1 ⊙ mean(#0 ⊙ #1)) / √(variance(#2) + ε)"
+            latex = (
+                r"\frac{#0 - \operatorname{mean}(#0) - #1 \odot \operatorname{mean}(#0 \odot #1)}"
+                r"{\sqrt{\operatorname{variance}(#2) + \varepsilon}}"
+            )
+        else:
+            text = "(#0 − #1 ⊙ mean(#0 ⊙ #1)) / √(mean(#2²) + ε)"
+            latex = (
+                r"\frac{#0 - #1 \odot \operatorname{mean}(#0 \odot #1)}"
+                r"{\sqrt{\operatorname{mean}(#2^2) + \varepsilon}}"
+            )
+        return notation(text, latex, g, *inputs[1:3])
+
+    def expression(self, index: Index, inputs: Sequence[Operand]) -> Expression:
+        (gradient, x_hat, x, *gain), lead = inputs, index[:-1]
+        row = gradient.row(index) * (gain[0].value if gain else 1)
+
+        def at_x_hat(i: int) -> Expression:
+            return gradient.cell(*lead, i) * gain[0].cell(i) if gain else gradient.cell(*lead, i)
+
+        result = at_x_hat(index[-1])
+        if self.norm.centred:
+            result -= Part("via_mean", Series(row, at_x_hat) / len(row))
+        products = Series(row * x_hat.row(index), lambda i: at_x_hat(i) * x_hat.cell(*lead, i))
+        result -= x_hat.cell(*index) * Part("via_divisor", products / len(row))
+        return result / Part("divisor", self.norm.parts(index, x)[1])
+
 
 @dataclass(frozen=True)
 class CrossEntropy(Operation):
@@ -118,6 +208,9 @@ class CrossEntropy(Operation):
         return [(token, label) for token, label in enumerate(self.labels) if label is not None]
 
     def axes(self, inputs: Sequence[Axes]) -> Axes:
+        for place in self.scored:
+            if any(axis.size and i >= axis.size for axis, i in zip(inputs[0], place, strict=True)):
+                raise AxisMismatch
         return ()
 
     def _surprises(self, probabilities: np.ndarray) -> np.ndarray:
@@ -139,3 +232,47 @@ class CrossEntropy(Operation):
         p, scored = inputs[0], self.scored
         total = Series(self._surprises(p.value), lambda i: -call("ln", p.cell(*scored[i])))
         return total / len(scored)
+
+    def derivative(self, place: int, at: Backward) -> Term:
+        return Term(CrossEntropyBackward(self, at_logits=False), at.inputs)
+
+
+@dataclass(frozen=True)
+class CrossEntropyBackward(Operation):
+    """Where every gradient starts. Input: the probabilities.
+
+    `at_logits` goes back through the softmax too. Its p cancels the logarithm's 1/p, so the
+    result is finite even where a probability has underflowed to 0.
+    """
+
+    name = "cross_entropy_backward"
+    loss: CrossEntropy
+    at_logits: bool
+
+    def axes(self, inputs: Sequence[Axes]) -> Axes:
+        self.loss.axes(inputs)
+        return inputs[0]
+
+    def compute(self, inputs: Sequence[np.ndarray]) -> np.ndarray:
+        p, (tokens, labels) = inputs[0], np.transpose(self.loss.scored)
+        gradient = np.zeros_like(p)
+        if self.at_logits:
+            gradient[tokens] = p[tokens]
+            gradient[tokens, labels] -= 1
+        else:
+            gradient[tokens, labels] = -1 / p[tokens, labels]
+        return gradient / len(tokens)
+
+    def formula(self, inputs: Sequence[Notation], columns: bool) -> Notation:
+        count, y = len(self.loss.scored), r"\operatorname{onehot}(\mathrm{label})"
+        if self.at_logits:
+            text, latex = f"(#0 − onehot(label)) / {count}", rf"\frac{{#0 - {y}}}{{{count}}}"
+        else:
+            text, latex = f"−onehot(label) / ({count} × #0)", rf"-\frac{{{y}}}{{{count} \times #0}}"
+        return notation(text, latex, *inputs)
+
+    def expression(self, index: Index, inputs: Sequence[Operand]) -> Expression:
+        scored, p = self.loss.scored, inputs[0].cell(*index)
+        if self.at_logits and any(token == index[0] for token, _label in scored):
+            return (p - int(index in scored)) / len(scored)
+        return -1 / (len(scored) * p) if index in scored else Number(0)

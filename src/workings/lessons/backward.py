@@ -1,0 +1,221 @@
+"""What each gradient and each update is for, in a sentence or two."""
+
+from workings.messages import N_, _
+from workings.operations.activations import ActivateBackward
+from workings.operations.base import Operation
+from workings.operations.elementwise import Add, Mask, Multiply, Scale, Zeros
+from workings.operations.moves import (
+    Copy,
+    DistanceBias,
+    EachHead,
+    FirstRows,
+    Lookup,
+    MergeHeads,
+    Regroup,
+    Scatter,
+    ShareHeads,
+    SplitHeads,
+    Transpose,
+)
+from workings.operations.optimizers import Adam, Descend
+from workings.operations.positions import Rotate
+from workings.operations.products import Product, Sum
+from workings.operations.rows import CrossEntropyBackward, NormaliseBackward, SoftmaxBackward
+from workings.trace.gradients import Subject, subject_of
+from workings.trace.step import Step
+from workings.trace.trace import Trace
+
+# In these sentences {step} is what the gradient is at, and {reader} the step that it comes from.
+
+_AIDS = {
+    "x_hat": N_(
+        "The norm's result before its gain and bias. It is not a gradient: the chain rule "
+        "through the norm needs it."
+    ),
+    "passed_on": N_(
+        "The gradient of {step}, with 0 in the cells that were set. Nothing earlier can change "
+        "those cells, so no gradient goes back through them."
+    ),
+    "computed": N_("What {step} was before any cell was set. Its derivative needs those numbers."),
+}
+
+# By the role of the step that the gradient is at, when it comes back through a product.
+_PRODUCTS = {
+    "weights": N_(
+        "Would more attention to this key raise the loss? Each cell is the dot product of the "
+        "query's gradient at {reader} with that key's value."
+    ),
+    "v": N_(
+        "A value went to each query in proportion to its attention weight, so it collects the "
+        "queries' gradients in the same proportions."
+    ),
+    "q": N_(
+        "A score is a query times a key, so a query's gradient is the sum of the keys, each "
+        "weighted by the gradient of its score."
+    ),
+    "k": N_(
+        "A score is a query times a key, so a key's gradient is the sum of the queries, each "
+        "weighted by the gradient of its score."
+    ),
+    "gain": N_(
+        "Each gain multiplied one dimension of every token, so its gradient is that normalised "
+        "number times the gradient of {reader}, summed over the tokens."
+    ),
+    "w_vo": N_(
+        "The gradient if each head's W_V·W_O were one matrix. It is not updated itself: "
+        "w_v and w_o are."
+    ),
+}
+_WEIGHTS = N_(
+    "Each weight multiplied one input to make one number of {reader}. Its gradient is that "
+    "input times the gradient of that number, summed over the tokens."
+)
+_PRODUCT = N_(
+    "The gradient of {reader} goes back through the same weights, transposed: each number of "
+    "{step} answers for every output that it fed."
+)
+_SCATTERS: dict[type[Operation], str] = {
+    Lookup: N_(
+        "Each token hands its gradient back to its own entry in the table. A repeated token "
+        "adds up its gradients, and entries that were not looked up get 0."
+    ),
+    FirstRows: N_(
+        "The entries that were read get the gradient of {reader}; the rest of the table gets 0."
+    ),
+    DistanceBias: N_(
+        "Each entry sums the gradients of all the pairs of query and key at its distance."
+    ),
+    ShareHeads: N_("Several heads shared these numbers, so their gradients add up."),
+}
+_OPERATIONS: dict[type[Operation], str] = {
+    Zeros: N_(
+        "The loss does not depend on {step}, because a later step was given its value. "
+        "So the gradient is 0."
+    ),
+    SoftmaxBackward: N_(
+        "Back through the softmax. Raising one score takes a share from all the others, so each "
+        "gradient is compared with their weighted mean, then multiplied by its own share."
+    ),
+    NormaliseBackward: N_(
+        "Back through the norm. A number moves its own result, but also the statistics that "
+        "its whole token is normalised by, so those effects are taken off before dividing."
+    ),
+    ActivateBackward: N_(
+        "The gradient of {reader}, times the slope of the activation at each number. Where the "
+        "slope is 0, the neuron learns nothing from that token."
+    ),
+    Multiply: N_(
+        "In a product of two numbers, each one's gradient is the other number times the "
+        "gradient of {reader}."
+    ),
+    Scale: N_("{reader} is {step} scaled by a constant, so the gradient is scaled by it too."),
+    Mask: N_("A hidden score had no effect, so its gradient is 0. The others pass unchanged."),
+    Rotate: N_("Each pair of numbers was turned by an angle, so its gradient is turned back."),
+    Sum: N_("{step} was added to every token, so its gradient is the sum over the tokens."),
+    Transpose: N_(
+        "The output layer uses this same table, transposed, so its gradient is transposed back."
+    ),
+    SplitHeads: N_("The heads were laid side by side, so each takes back its own slice."),
+    MergeHeads: N_("Each head had its own slice, so the heads' gradients are laid side by side."),
+    EachHead: N_("The heads' updates are added up, so every head gets the same gradient."),
+    Regroup: _WEIGHTS,
+}
+_UNCHANGED = N_("{reader} is {step} unchanged, so they have the same gradient.")
+_ADDED = N_("{step} was simply added into {reader}, so the gradient passes back unchanged.")
+_SHORTCUT = N_(
+    "The residual connection hands the gradient back unchanged, around the sublayer. This is "
+    "how the early layers of a deep model still get to learn."
+)
+_TOTAL = N_(
+    "{step} reaches the loss by {count} routes, so its gradient is the sum of what comes back "
+    "along each."
+)
+_AT_PROBABILITIES = N_(
+    "A gradient says how fast the loss rises as a number rises. The loss reads only the right "
+    "token's probability p, and the slope of −ln p is −1/p, shared between the labelled tokens."
+)
+_AT_LOGITS = N_(
+    "Back through the loss and the softmax together, the p and the 1/p cancel. What is left is "
+    "the probability, minus 1 for the right token: raise that logit and lower the rest."
+)
+
+
+def purpose(trace: Trace, step: Step) -> str:
+    """For a step of kind `gradient` or `update`."""
+    subject = subject_of(trace, step.name)
+    if step.kind == "update":
+        return _update_purpose(trace, step, subject.of)
+    reader = _reader(trace, step, subject)
+    sentence = _gradient_sentence(trace, step, subject, reader)
+    return _(sentence, step=subject.of, reader=reader, count=len(step.inputs))
+
+
+def _reader(trace: Trace, step: Step, subject: Subject) -> str:
+    """The forward step that this gradient comes back through."""
+    source = trace.step(step.inputs[0]) if step.inputs else step
+    return subject_of(trace, source.name).of if source.kind == "gradient" else subject.of
+
+
+def _gradient_sentence(trace: Trace, step: Step, subject: Subject, reader: str) -> str:
+    operation, at, through = step.operation, trace.step(subject.of), trace.step(reader)
+    if subject.aid:
+        return _AIDS.get(subject.aid, N_("A step on the way back through {step}, head by head."))
+    match operation:
+        case CrossEntropyBackward():
+            return _AT_LOGITS if operation.at_logits else _AT_PROBABILITIES
+        case Add():
+            return _TOTAL
+        case Scatter():
+            return _SCATTERS[type(operation.move)]
+        case Product():
+            role = at.role.removeprefix("rotated_").removeprefix("shared_")
+            return _PRODUCTS.get(role, _WEIGHTS if at.kind == "parameter" else _PRODUCT)
+        case Copy() if isinstance(through.operation, Add):
+            around = through.role == "residual" and through.inputs[0] == at.name
+            return _SHORTCUT if around else _ADDED
+        case Scale(factor=1) | Mask(hides_anything=False):
+            return _UNCHANGED
+    return _OPERATIONS.get(type(operation), _UNCHANGED)
+
+
+def _update_purpose(trace: Trace, step: Step, name: str) -> str:
+    if isinstance(step.operation, Descend):
+        return _(
+            "Gradient descent: each number of {step} moves against its gradient, by the "
+            "learning rate ({rate:g}) times that gradient.",
+            step=name,
+            rate=step.operation.learning_rate,
+        )
+    if isinstance(step.operation, Adam):
+        return _(
+            "Adam divides a running mean of the gradient by the root of a running mean of its "
+            "square. On this first step, that moves each number by about the learning rate "
+            "({rate:g}), unless its gradient is almost 0.",
+            rate=step.operation.learning_rate,
+        )
+    if trace.step(name).tied:
+        return _(
+            "{step} is {table} under another name, so it follows that table's update.",
+            step=name,
+            table=trace.step(name).inputs[0],
+        )
+    if name != "loss":
+        return _("{step} again, computed from the updated parameters.", step=name)
+    if not (step.available and trace.step("loss").available):
+        return _("The loss again, computed from the updated parameters.")
+    before, after = float(trace.value("loss")), float(trace.value(step.name))
+    if after < before:
+        return _(
+            "The loss on the same text after one update: it fell from {before:.6g} to "
+            "{after:.6g}. Training is this step, repeated on other texts.",
+            before=before,
+            after=after,
+        )
+    if after == before:
+        return _("The loss on the same text after one update: it did not change.")
+    return _(
+        "The loss on the same text after one update: it rose from {before:.6g} to {after:.6g}. "
+        "A gradient holds only for small moves, so try a smaller learning rate.",
+        before=before,
+        after=after,
+    )

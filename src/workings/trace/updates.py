@@ -1,0 +1,51 @@
+"""After the gradients: each parameter's new value, and the forward pass again on those."""
+
+import math
+from collections.abc import Iterable, Mapping
+
+from workings.messages import WorkingsError, _
+from workings.operations.base import Operation
+from workings.operations.optimizers import Adam, Descend
+from workings.trace.step import Step, link
+from workings.trace.trace import Optimizer, Trace
+
+
+def update_steps(
+    trace: Trace, needed: Iterable[Step], gradients: Mapping[str, Step]
+) -> dict[str, Step]:
+    """`updated.NAME` for each parameter, then for each of `needed` that the update reaches."""
+    update = _rule(trace.optimizer or Optimizer())
+    updated: dict[str, Step] = {}  # by the forward name
+
+    def again(step: Step) -> None:
+        if any(name in updated for name in step.inputs):
+            inputs = [updated.get(name) or trace.steps[name] for name in step.inputs]
+            name = f"updated.{step.name}"
+            updated[step.name] = link(name, step.operation, inputs, "update", step.patch)
+
+    for step in trace.steps.values():
+        if step.tied:
+            again(step)
+        elif step.kind == "parameter" and (gradient := gradients.get(f"grad.{step.name}")):
+            updated[step.name] = link(f"updated.{step.name}", update, [step, gradient], "update")
+    for step in needed:
+        if step.kind != "parameter":
+            again(step)
+    return {step.name: step for step in updated.values()}
+
+
+def _rule(optimizer: Optimizer) -> Operation:
+    if not 0 <= optimizer.learning_rate < math.inf:
+        raise WorkingsError(
+            _(
+                "The learning rate must be a number from 0 up, not {rate}.",
+                rate=optimizer.learning_rate,
+            )
+        )
+    if optimizer.kind == "sgd":
+        return Descend(optimizer.learning_rate)
+    if optimizer.kind == "adam":
+        return Adam(optimizer.learning_rate, optimizer.betas, optimizer.epsilon)
+    raise WorkingsError(
+        _("The optimizer is sgd or adam, not {kind}.", kind=str(optimizer.kind)[:40])
+    )
