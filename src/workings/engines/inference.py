@@ -59,8 +59,8 @@ class InferenceEngine(Engine):
         """x·weight + bias, with the [in, out] weight laid out as suits the library."""
 
     @abstractmethod
-    def attend(self, attention: Attention, v: Tensor) -> Tensor:
-        """-> [batch, head, query, d_v]"""
+    def softmax_of(self, scores: Tensor) -> Tensor:
+        """Along the last axis. May overwrite the scores."""
 
     @abstractmethod
     def largest(self, x: Tensor, axis: int) -> Tensor: ...
@@ -133,7 +133,7 @@ class InferenceEngine(Engine):
     # Attention.
 
     def share_heads(self, name: str, x: Tensor) -> Tensor:
-        return x  # `attend` lets a group of heads read one copy
+        return x  # `mix` lets a group of heads read one copy
 
     def dot(self, name: str, q: Tensor, k: Tensor) -> Attention:
         return Attention(q, k)
@@ -158,7 +158,17 @@ class InferenceEngine(Engine):
         return x
 
     def mix(self, name: str, weights: Attention, v: Tensor) -> Tensor:
-        return self.attend(weights, v)
+        q, k = weights.q, weights.k
+        batch, heads, queries, d_k = q.shape
+        if weights.divisor != 1:
+            q = q / weights.divisor
+        # Heads that share keys are stacked as further queries of that one head.
+        grouped = q.reshape(batch, k.shape[1], -1, d_k) @ k.swapaxes(2, 3)
+        scores = grouped.reshape(batch, heads, queries, -1)
+        if weights.bias is not None:
+            scores += weights.bias
+        context = self.softmax_of(scores).reshape(grouped.shape) @ v
+        return context.reshape(batch, heads, queries, -1)
 
     # Reading the logits.
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from workings.engines.inference import Attention, InferenceEngine, Product
+from workings.engines.inference import InferenceEngine, Product
 from workings.operations.activations import ACTIVATIONS
 
 
@@ -29,21 +29,11 @@ class NumpyEngine(InferenceEngine):
 
         return product
 
-    def attend(self, attention: Attention, v: np.ndarray) -> np.ndarray:
-        q, k = attention.q, attention.k
-        batch, heads, queries, d_k = q.shape
-        kv_heads, keys = k.shape[1:3]
-        if attention.divisor != 1:
-            q = q / attention.divisor
-        # Heads that share keys are stacked as further queries of that one head.
-        grouped = q.reshape(batch, kv_heads, -1, d_k) @ k.swapaxes(2, 3)
-        scores = grouped.reshape(batch, heads, queries, keys)
-        if attention.bias is not None:
-            scores += attention.bias
+    def softmax_of(self, scores: np.ndarray) -> np.ndarray:
         scores -= scores.max(axis=-1, keepdims=True)
         np.exp(scores, out=scores)
         scores /= scores.sum(axis=-1, keepdims=True)
-        return (scores.reshape(grouped.shape) @ v).reshape(batch, heads, queries, -1)
+        return scores
 
     def activate(self, name: str, x: np.ndarray) -> np.ndarray:
         return ACTIVATIONS[self.config.activation].compute(x)

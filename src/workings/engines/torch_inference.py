@@ -1,4 +1,4 @@
-"""The forward pass on PyTorch, for decoding: oneDNN's packed products and fused attention."""
+"""The forward pass on PyTorch, for decoding: its products run on oneDNN's packed weights."""
 
 import warnings
 from functools import cache
@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from workings.engines.inference import Attention, InferenceEngine, Product
+from workings.engines.inference import InferenceEngine, Product
 from workings.engines.torch_engine import ACTIVATIONS
 
 _USUAL_ROWS = 64  # a hint for oneDNN's choice of layout
@@ -34,17 +34,8 @@ class TorchInferenceEngine(InferenceEngine):
             return _onednn_product(matrix, offset)
         return lambda x: functional.linear(x, matrix, offset)
 
-    def attend(self, attention: Attention, v: Tensor) -> Tensor:
-        q, k, bias = attention.q, attention.k, attention.bias
-        return functional.scaled_dot_product_attention(
-            q,
-            k,
-            v,
-            # With three axes, the bias would send PyTorch down its slow path.
-            attn_mask=bias[None] if bias is not None and bias.ndim == 3 else bias,
-            scale=1 / attention.divisor,
-            enable_gqa=q.shape[1] != k.shape[1],
-        )
+    def softmax_of(self, scores: Tensor) -> Tensor:
+        return scores.softmax(-1)
 
     def activate(self, name: str, x: Tensor) -> Tensor:
         return ACTIVATIONS[self.config.activation](x)
