@@ -89,7 +89,11 @@ class _BackwardPass:
                     self._readers[name].append(_Reader(step.name, place))
 
     def record(self) -> dict[str, Step]:
-        reached = {step.name for step in self._trace.reached()}
+        # What has numbers but is cut off from the loss gets zeros, as it would in training.
+        shown = {step.name for step in self._trace.reached()}
+        shown |= {name for name, step in self._forward.items() if step.origin == "weights"}
+        if not self._forward["loss"].available:
+            shown.clear()
         for step in reversed([*self._forward.values()]):
             if step.name == "loss" or step.role == "ids":
                 continue
@@ -97,7 +101,7 @@ class _BackwardPass:
                 self._record_gradient(step.name)
             elif term := self._view_gradient(step):
                 self._record(f"grad.{step.name}", term, step.name)
-            elif step.name in reached and not self._is_late_view(step):
+            elif step.name in shown and not self._is_late_view(step):
                 self._record(f"grad.{step.name}", Term(Zeros(step.axes), ()), step.name)
             if step.role in ("context", "w_v"):
                 self._record_late_view(step)
