@@ -27,6 +27,8 @@ _LEGACY = (
     Encoding("big5hkscs", "Big5-HKSCS", guessed=True),
     Encoding("cp1252", "Windows-1252", guessed=True),
 )
+_OTHERS = ["gb18030", "cp950", "cp932", "euc_jp", "cp949", "cp874", "koi8_r"]
+_OTHERS += [f"cp{page}" for page in range(1250, 1259)]
 _MARKS = (  # UTF-32's little-endian mark begins with UTF-16's
     (codecs.BOM_UTF8, UTF8),
     (codecs.BOM_UTF32_LE, Encoding("utf-32-le", "UTF-32")),
@@ -128,7 +130,8 @@ def narrow_encoding(data: bytes) -> Encoding:
 
     from charset_normalizer import from_bytes
 
-    if match := from_bytes(data[: data.rfind(b"\n") + 1 or None]).best():
+    whole_lines = data[: data.rfind(b"\n") + 1 or None]
+    if match := from_bytes(whole_lines, cp_isolation=_OTHERS).best():
         return Encoding(match.encoding, match.encoding, guessed=True)
     return best if scored else UTF8
 

@@ -4,7 +4,7 @@ import codecs
 import os
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager, suppress
 from io import BufferedIOBase, BytesIO
 from itertools import chain
@@ -37,19 +37,28 @@ def decode_text(data: bytes, name: str, encoding: str | None = None) -> str:
     return "".join(_decode(_chunks(BytesIO(data), name, None), name, encoding))
 
 
-def iter_lines(path: str | Path, encoding: str | None = None) -> Iterator[str]:
+def iter_lines(
+    path: str | Path, encoding: str | None = None, announce: bool = True
+) -> Generator[str, None, None]:
     """A file's lines without their endings, in flat memory. Only \\n, \\r\\n and \\r end a line."""
     with _opened(path) as stream:
-        rest = ""
-        for text in _decode(_chunks(stream, str(path), None), str(path), encoding):
-            *lines, rest = (rest + text).split("\n")
-            yield from lines
-            if len(rest) > MAX_LINE:
-                raise WorkingsError(
-                    _("{file} has a line of over {most:,} characters.", file=path, most=MAX_LINE)
-                )
-        if rest:
-            yield rest
+        yield from stream_lines(stream, str(path), encoding, announce)
+
+
+def stream_lines(
+    stream: BufferedIOBase, name: str, encoding: str | None = None, announce: bool = True
+) -> Iterator[str]:
+    """Like `iter_lines`, for standard input. `name` is for messages."""
+    rest = ""
+    for text in _decode(_chunks(stream, name, None), name, encoding, announce):
+        *lines, rest = (rest + text).split("\n")
+        yield from lines
+        if len(rest) > MAX_LINE:
+            raise WorkingsError(
+                _("{file} has a line of over {most:,} characters.", file=name, most=MAX_LINE)
+            )
+    if rest:
+        yield rest
 
 
 def write_atomically(path: str | Path, content: str | bytes) -> None:
@@ -124,7 +133,9 @@ def _chunks(stream: BufferedIOBase, name: str, max_bytes: int | None) -> Iterato
         yield chunk
 
 
-def _decode(chunks: Iterator[bytes], name: str, chosen: str | None) -> Iterator[str]:
+def _decode(
+    chunks: Iterator[bytes], name: str, chosen: str | None, announce: bool = True
+) -> Iterator[str]:
     """Pieces of text whose line endings are all \\n."""
     named = named_encoding(chosen) if chosen else None
     first = next(chunks, b"")
@@ -142,7 +153,8 @@ def _decode(chunks: Iterator[bytes], name: str, chosen: str | None) -> Iterator[
             encoding = narrow_encoding(chunk)
         if encoding and decoder is None:
             decoder = codecs.getincrementaldecoder(encoding.codec)()
-            _announce(name, encoding)
+            if announce:
+                _announce(name, encoding)
         try:
             text = held + (decoder.decode(chunk, final=not chunk) if decoder else chunk.decode())
         except UnicodeError as error:

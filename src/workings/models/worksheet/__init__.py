@@ -1,0 +1,1 @@
+"""Worksheets: a calculation written down as what is given and what was worked out."""

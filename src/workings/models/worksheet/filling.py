@@ -1,0 +1,60 @@
+"""Small, readable weights for what a worksheet lacks."""
+
+import math
+import random
+
+import numpy as np
+
+from workings.messages import WorkingsError, _
+from workings.models.worksheet.sizes import Sizes
+from workings.trace.step import Step
+from workings.trace.trace import Trace
+
+MAX_GENERATED = 2_000_000
+_TABLES = ("w_embed", "embedding", "w_position", "w_token_type", "w_position_bias")
+
+
+def small_numbers(seed: str, shape: tuple[int, ...], limit: float, decimals: int) -> np.ndarray:
+    """Spread evenly within ±limit. Python promises this generator's sequence; NumPy does not."""
+    chance = random.Random(seed.encode(errors="replace"))
+    draws = np.array([chance.random() for _cell in range(math.prod(shape))]).reshape(shape)
+    return np.round((2 * draws - 1) * limit, decimals) + 0.0
+
+
+def assume_small_sizes(sizes: Sizes) -> None:
+    """Choose the sizes that the givens leave open."""
+    heads = sizes["heads"] or 1
+    sizes.assume("d_model", sizes["d_concat"] or heads * (sizes["d_k"] or (4 if heads == 1 else 2)))
+    d_model = sizes["d_model"] or 0
+    sizes.assume("d_k", 2 if d_model % heads else d_model // heads)
+    sizes.assume("d_v", sizes["d_k"])
+    sizes.assume("d_ff", 2 * d_model)
+    sizes.assume("vocabulary", 4)
+    sizes.assume("context", max(sizes[f"{stack}.tokens"] or 0 for stack in ("encoder", "decoder")))
+
+
+def missing_weights(trace: Trace, seed: int) -> dict[str, np.ndarray]:
+    """Only what `probabilities` waits for: nothing behind a step that is given."""
+    wanted, missing = {"probabilities"}, []
+    for step in reversed(list(trace.steps.values())):
+        if step.name not in wanted or not step.lacks:
+            continue
+        table, *ids = [trace.steps[each] for each in step.inputs] or [step]
+        # With no vocabulary there is no row to look up, so the embeddings themselves are made.
+        no_words = step.role == "embedding" and table.lacks and any(each.lacks for each in ids)
+        if no_words or (step.kind == "parameter" and step.origin == "absent"):
+            missing.append(step)
+        else:
+            wanted.update(step.used)
+    if sum(math.prod(step.shape) for step in missing) > MAX_GENERATED:
+        raise WorkingsError(
+            _("--fill generates at most {most:,} numbers. Use smaller sizes.", most=MAX_GENERATED)
+        )
+    return {step.name: _generated(step, seed) for step in missing}
+
+
+def _generated(step: Step, seed: int) -> np.ndarray:
+    # Shrinking with the length of the sums keeps the softmax from saturating.
+    limit = 0.94 if step.role in _TABLES else min(0.94, 1.1 / math.sqrt(step.shape[-2]))
+    decimals = 1 if limit > 0.35 else 2 if limit > 0.05 else 3
+    return small_numbers(f"{seed} {step.name}", step.shape, limit, decimals)

@@ -1,0 +1,130 @@
+"""The `model:` and `optimizer:` sections, whose values arrive as text."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+
+from workings.messages import WorkingsError, _
+from workings.models.worksheet.page import MAX_HEADS, MAX_LAYERS, line_of, located, unknown_key
+from workings.text.notations import plain_spelling
+from workings.text.written import read_number
+from workings.trace.trace import Optimizer
+from workings.transformer.config import Config
+
+# Where the paper, and so a hand calculation, differs from `Config`'s model for training.
+PAPER: dict[str, Any] = {
+    "architecture": "encoder",
+    "heads": 1,
+    "layers": 1,
+    "embedding_scale": False,
+    "norm_placement": "post",
+    "dropout": 0.0,
+    "share_embeddings": False,
+    "tie_output": False,
+    "output_bias": True,
+}
+PAGE_OPTIONS = ("vectors", "padding", "carry")  # not part of the model's config
+MAX_DECIMALS = 12
+
+_FIELDS = {field.name: field for field in fields(Config) if field.name != "dropout"}
+_OPTIONS = (*_FIELDS, *PAGE_OPTIONS)
+_LIMITS = {"heads": MAX_HEADS, "kv_heads": MAX_HEADS}
+_LIMITS |= {"layers": MAX_LAYERS, "decoder_layers": MAX_LAYERS}
+_TRUTHS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_OPTIMIZER_KEYS = ("kind", "learning_rate", "betas", "epsilon")
+
+
+def read_options(section: Mapping[str, Any], file: str) -> dict[str, Any]:
+    """Each option with its proper type. One that is left empty keeps its default."""
+    options = {}
+    for key, value in section.items():
+        with located(file, line_of(key)):
+            if key not in _OPTIONS:
+                raise unknown_key(str(key), _OPTIONS)
+            if value is not None and value != "null":
+                options[str(key)] = _option(key, value)
+    return options
+
+
+def _option(name: str, value: Any) -> Any:
+    if name == "padding":  # unquoted, [PAD] is a list of one token
+        return f"[{value[0]}]" if isinstance(value, list) and len(value) == 1 else str(value)
+    if name == "vectors":
+        return one_of(name, value, ("rows", "columns"))
+    if name == "carry":
+        return whole_number(name, value, 0, MAX_DECIMALS)
+    if name in _LIMITS:
+        return whole_number(name, value, 1, _LIMITS[name])
+
+    value = _typed(value)
+    if value is False and name in ("scale", "position", "norm"):
+        value = "none"
+    # Config judges the value. These sizes keep it from objecting to the combination instead.
+    roomy: dict[str, Any] = {"heads": 1, "relative_buckets": 4, "relative_distance": 10**7}
+    Config(**roomy | {name: value})
+    return value
+
+
+def _typed(value: Any) -> Any:
+    if isinstance(value, np.generic):
+        return value.item()
+    if not isinstance(value, str):
+        return value
+    text = plain_spelling(value[:100]).strip().lower()
+    number = read_number(text.replace("_", "").replace(",000", "000"))
+    if number is None or not math.isfinite(number.value):
+        return _TRUTHS.get(text, text)
+    return int(number.value) if number.value.is_integer() else number.value
+
+
+def one_of(name: str, value: Any, words: tuple[str, ...]) -> str:
+    if (word := str(value).lower()) not in words:
+        raise _refusal(name, value, ", ".join(words))
+    return word
+
+
+def whole_number(name: str, value: Any, least: int, most: int) -> int:
+    number = _typed(value)
+    if type(number) is not int or not least <= number <= most:
+        raise _refusal(
+            name, value, _("a whole number from {least} to {most:,}", least=least, most=most)
+        )
+    return number
+
+
+def _refusal(name: str, value: Any, wanted: str) -> WorkingsError:
+    return WorkingsError(
+        _(
+            "{option} cannot be {value}. It takes: {wanted}.",
+            option=name,
+            value=str(value)[:40],
+            wanted=wanted,
+        )
+    )
+
+
+def read_optimizer(section: Mapping[str, Any], file: str) -> Optimizer:
+    settings: dict[str, Any] = {}
+    for key, value in section.items():
+        with located(file, line_of(key)):
+            if key == "kind":
+                settings["kind"] = one_of(key, value, ("sgd", "adam"))
+            elif key == "betas":
+                if not isinstance(value, list | tuple) or len(value) != 2:
+                    raise _refusal(key, value, _("two numbers, such as [0.9, 0.999]"))
+                settings["betas"] = tuple(_rate(key, each, below=1) for each in value)
+            elif key in _OPTIMIZER_KEYS:
+                settings[str(key)] = _rate(key, value, below=1 if key == "epsilon" else 1e6)
+            else:
+                raise unknown_key(str(key), _OPTIMIZER_KEYS)
+    return Optimizer(**settings)
+
+
+def _rate(name: str, value: Any, below: float) -> float:
+    number = _typed(value)
+    if type(number) not in (int, float) or not 0 <= number < below:
+        raise _refusal(name, value, _("a number from 0 up to {limit:,.0f}", limit=below))
+    return float(number)

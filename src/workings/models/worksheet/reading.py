@@ -1,0 +1,198 @@
+"""From a YAML or JSON file, or a mapping, to a `Worksheet`."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from workings.messages import WorkingsError, _
+from workings.models.worksheet.options import (
+    MAX_DECIMALS,
+    read_optimizer,
+    read_options,
+    whole_number,
+)
+from workings.models.worksheet.page import (
+    MAX_TOKENS,
+    Entry,
+    Page,
+    line_of,
+    located,
+    split_key,
+    unknown_key,
+)
+from workings.models.worksheet.worksheet import Worksheet
+from workings.models.worksheet.values import Folder
+from workings.text.documents import error_at, parse_document
+from workings.text.files import read_text
+from workings.text.words import split_words
+from workings.text.written import Written
+
+MAX_BYTES = 8 * 2**20
+MAX_ENTRIES = 5_000
+MAX_TOTAL_CELLS = 100_000_000
+EXAMPLES = Path(__file__).parent.parent / "examples"
+
+_KEYS = (
+    *("tokens", "text", "target", "vocabulary", "labels", "model", "optimizer", "given", "answers"),
+    *("title", "about", "student", "decimals"),
+)
+
+
+def read_worksheet(
+    path: str | Path, encoding: str | None = None, name: str | None = None
+) -> Worksheet:
+    """`name` stands for the file in messages and titles."""
+    name = name or str(path)
+    document = parse_document(read_text(path, encoding, MAX_BYTES), name)
+    return worksheet_from(document, name, Path(path).parent, encoding)
+
+
+def read_example(name: str) -> Worksheet:
+    """A worksheet that ships in the package."""
+    return read_worksheet(EXAMPLES / f"{name}.yaml", name=name)
+
+
+def worksheet_from(
+    document: Any,
+    name: str = "worksheet",
+    folder: Path | None = None,
+    encoding: str | None = None,
+) -> Worksheet:
+    """`document` has a worksheet's keys. Its matrices may also be arrays or tensors."""
+    return Worksheet(read_page(document, name, Folder(folder, encoding)))
+
+
+def read_page(document: Any, name: str, folder: Folder) -> Page:
+    if not isinstance(document, Mapping) or not document:
+        problem = _("This is not a worksheet, which has keys such as tokens, given and answers.")
+        raise error_at(name, None, problem)
+    lines = {str(key): line_of(key) for key in document}
+    for key, line in lines.items():
+        if key not in _KEYS:
+            raise error_at(name, line, _stray_key(key))
+    if document.get("tokens") is not None and document.get("text") is not None:
+        raise error_at(name, lines["text"], _("Give either tokens or text, not both."))
+    if document.get("text") is not None:
+        document, lines = (
+            {**document, "tokens": document["text"]},
+            {**lines, "tokens": lines["text"]},
+        )
+
+    found: dict[str, Any] = {}
+    for key in (
+        "vocabulary",
+        "tokens",
+        "target",
+        "labels",
+        "title",
+        "about",
+        "student",
+        "decimals",
+    ):
+        if (value := document.get(key)) is not None:
+            with located(name, lines[key], key if key != "decimals" else None):
+                found[key] = _simple_value(key, value, set(found.get("vocabulary", ())))
+
+    sections = {}
+    for key in ("model", "optimizer", "given", "answers"):
+        with located(name, lines.get(key), key):
+            sections[key] = _section(key, document.get(key), folder)
+    return Page(
+        name,
+        options=read_options(sections["model"], name),
+        optimizer=read_optimizer(sections["optimizer"], name) if sections["optimizer"] else None,
+        givens=read_entries(sections["given"], name, folder),
+        answers=read_entries(sections["answers"], name, folder),
+        lines=lines,
+        **found,
+    )
+
+
+def read_entries(section: Mapping[str, Any], file: str, folder: Folder) -> tuple[Entry, ...]:
+    entries, cells = [], 0
+    for key, written in section.items():
+        line, key = line_of(key), str(key)
+        with located(file, line, key):
+            name, head = split_key(key)
+            value = folder.read(key, written)
+            cells += value.values.size if isinstance(value, Written) else 0
+            if cells > MAX_TOTAL_CELLS or len(section) > MAX_ENTRIES:
+                raise WorkingsError(
+                    _(
+                        "A section holds at most {keys:,} keys and {cells:,} numbers.",
+                        keys=MAX_ENTRIES,
+                        cells=MAX_TOTAL_CELLS,
+                    )
+                )
+        entries.append(Entry(key, name, head, value, line))
+    return tuple(entries)
+
+
+def _stray_key(key: str) -> WorkingsError:
+    role = key.partition("[")[0].rpartition(".")[2]
+    steps = ("q", "k", "v", "embedding", "position", "input", "scores", "weights", "context")
+    if role in steps or role.startswith(("w_", "b_")):
+        return WorkingsError(_("{key} belongs under given or answers. Indent it.", key=key[:60]))
+    return unknown_key(key, _KEYS)
+
+
+def _section(key: str, value: Any, folder: Folder) -> Mapping[str, Any]:
+    if isinstance(value, str) and key == "optimizer":
+        return {"kind": value}
+    if isinstance(value, str) and key in ("given", "answers"):
+        value = folder.archive(value) or value
+    if value is None or value in ("null", []):
+        return {}
+    if not isinstance(value, Mapping):
+        raise WorkingsError(_("This takes keys and their values, indented below it."))
+    return value
+
+
+def _simple_value(key: str, value: Any, vocabulary: Collection[str]) -> Any:
+    if key == "decimals":
+        return whole_number(key, value, 0, MAX_DECIMALS)
+    if key in ("title", "about", "student"):
+        if isinstance(value, Mapping | list):
+            raise WorkingsError(_("This takes text. Put it in quotes."))
+        return str(value).strip()
+    tokens = read_tokens(value, vocabulary, spaced=key == "vocabulary")
+    if key != "vocabulary":
+        check_length(tokens)
+    elif len(set(tokens)) < len(tokens):
+        twin = Counter(tokens).most_common(1)[0][0]
+        raise WorkingsError(_('"{token}" is listed twice.', token=twin[:40]))
+    return tokens
+
+
+def read_tokens(value: Any, vocabulary: Collection[str], spaced: bool = False) -> tuple[str, ...]:
+    if hasattr(value, "tolist"):
+        value = np.ravel(value.tolist()).tolist()
+    if isinstance(value, str):
+        value = value.replace(",", " ").split() if spaced else split_words(value, vocabulary)
+    if not isinstance(value, Sequence):
+        raise WorkingsError(_("This takes a list of tokens, such as [Hello, World]."))
+    if not value:
+        raise WorkingsError(_("The text is empty."))
+    return tuple(map(_token, value))
+
+
+def _token(item: Any) -> str:
+    if isinstance(item, list) and len(item) == 1 and isinstance(item[0], str):
+        return f"[{item[0]}]"  # YAML takes an unquoted [CLS] for a list
+    if isinstance(item, Mapping | list | tuple):
+        raise WorkingsError(_("A token with a colon, a comma or brackets in it needs quotes."))
+    return "null" if item is None else str(item)
+
+
+def check_length(tokens: Sequence[str]) -> None:
+    if len(tokens) > MAX_TOKENS:
+        raise WorkingsError(
+            _(
+                "There are {count:,} tokens, and a worksheet takes at most {most:,}.",
+                count=len(tokens),
+                most=MAX_TOKENS,
+            )
+        )

@@ -1,0 +1,101 @@
+"""A worksheet's words: which stack reads which tokens, and their rows in the tables."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from workings.messages import WorkingsError, _, nearest
+from workings.models.worksheet.page import Entry, Page, located
+from workings.models.worksheet.values import WordFile
+from workings.text.written import Written
+
+_NO_LABEL = ("-", "?", "_", "null", "~", "-100")
+
+
+def token_keys(page: Page, architecture: str) -> dict[str, str]:
+    """For each stack, the top-level key that holds its tokens."""
+    if architecture == "encoder-decoder":
+        return {"encoder": "tokens", "decoder": "target"}
+    if page.target and (page.tokens or architecture == "encoder"):
+        with located(page.name, page.lines.get("target")):
+            raise WorkingsError(
+                _("With architecture: {kind} there is no separate target.", kind=architecture)
+            )
+    return {architecture: "target" if page.target else "tokens"}
+
+
+def with_tables(page: Page) -> Page:
+    """Tokens as rows everywhere, word files read, and the vocabulary taken from a table's labels."""
+    columns = page.options.get("vectors") == "columns"
+
+    def as_rows(entry: Entry) -> Entry:
+        turn = columns and isinstance(entry.value, Written)
+        return entry._replace(value=entry.value.transposed()) if turn else entry  # type: ignore[union-attr]
+
+    givens = [as_rows(entry) for entry in page.givens]
+    used = [*(page.tokens or ()), *(page.target or ()), *(page.labels or ())]
+    vocabulary = page.vocabulary
+    for place, entry in enumerate(givens):
+        if isinstance(entry.value, WordFile):
+            with located(page.name, entry.line, entry.key):
+                table = entry.value.table(page.vocabulary or used)
+                if vocabulary or not table.row_labels:
+                    table = _rows_for(vocabulary or used, table)
+            name = entry.name.removesuffix(entry.role) + "w_embed"
+            givens[place] = entry = entry._replace(name=name, value=table)
+        if entry.role == "w_embed" and isinstance(entry.value, Written) and not vocabulary:
+            labels = entry.value.row_labels
+            vocabulary = labels if labels and len(set(labels)) == len(labels) else None
+    answers = tuple(map(as_rows, page.answers))
+    return replace(page, vocabulary=vocabulary, givens=tuple(givens), answers=answers)
+
+
+def _rows_for(words: Sequence[str], table: Written) -> Written:
+    rows = ids_of(words, numbered(table.row_labels or ()))
+    return Written.from_array(table.values[rows], row_labels=tuple(words))
+
+
+def numbered(vocabulary: Sequence[str]) -> dict[str, int]:
+    return {word: number for number, word in enumerate(vocabulary)}
+
+
+def find(token: str, numbers: Mapping[str, int]) -> int | None:
+    """Published tables are often all lower case."""
+    return numbers.get(token, numbers.get(token.lower()))
+
+
+def ids_of(tokens: Sequence[str], numbers: Mapping[str, int]) -> list[int]:
+    ids = [find(token, numbers) for token in tokens]
+    if None not in ids:
+        return ids  # type: ignore[return-value]
+    token = tokens[ids.index(None)]
+    words = list(numbers)[:20_000]
+    shown = words if len(words) <= 12 else nearest(token, words) or words[:5]
+    raise WorkingsError(
+        _(
+            '"{token}" is not in the vocabulary, which has words such as: {words}.',
+            token=token[:40],
+            words=", ".join(shown),
+        )
+    )
+
+
+def label_ids(page: Page, size: int | None) -> list[int | None] | None:
+    """Each label's place in the vocabulary. Padding, and a dash, count for nothing in the loss."""
+    if not page.labels:
+        return None
+    numbers = numbered(page.vocabulary or ())
+    ids: list[int | None] = []
+    for label in page.labels:
+        if label == page.options.get("padding") or (label in _NO_LABEL and label not in numbers):
+            ids.append(None)
+        elif label not in numbers and label.isdecimal() and len(label) < 9:
+            if size is not None and int(label) >= size:
+                raise WorkingsError(
+                    _("{label} is beyond a vocabulary of {size} words.", label=label, size=size)
+                )
+            ids.append(int(label))
+        elif not numbers:
+            return None  # until there is a vocabulary, which --fill can make
+        else:
+            ids += ids_of([label], numbers)
+    return ids if any(each is not None for each in ids) else None

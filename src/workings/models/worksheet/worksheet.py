@@ -1,0 +1,108 @@
+"""A worksheet that has been read: a source of traces, with its givens and its answers."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+from workings.messages import WorkingsError, _
+from workings.models.network import Network
+from workings.models.worksheet.assembly import assemble
+from workings.models.worksheet.options import read_options
+from workings.models.worksheet.page import Page, located
+from workings.models.worksheet.values import WordFile
+from workings.models.worksheet.vocabulary import find, numbered
+from workings.text.words import split_words
+from workings.trace.trace import Trace
+
+
+class Worksheet:
+    """Worksheets never change: each method gives a new one. Making one checks all of it."""
+
+    def __init__(self, page: Page) -> None:
+        self.page = page
+        self.student, self.decimals = page.student, page.decimals
+        self._trace, self.givens, self.answers, self.vocabulary = assemble(page)
+
+    @property
+    def name(self) -> str:
+        return self.page.name
+
+    def with_options(self, **options: Any) -> Worksheet:
+        """As if these lines stood under `model:`. None takes a line away."""
+        kept = {key: value for key, value in self.page.options.items() if key not in options}
+        return Worksheet(replace(self.page, options=kept | read_options(options, self.name)))
+
+    def filled(self, seed: int) -> Worksheet:
+        """With generated weights wherever the run would otherwise stop."""
+        return Worksheet(replace(self.page, fill=seed))
+
+    def trace(self, text: str | None = None, target: str | None = None) -> Trace:
+        """`text` and `target` replace the worksheet's own, if its tables have their words."""
+        trace = self._with_words(text, target)._trace
+        # The built-in examples' introductions are in the catalogues.
+        title, about = (_(each) if each else "" for each in (self.page.title, self.page.about))
+        if (title, about) == (self.page.title, self.page.about):
+            return trace
+        return replace(trace, title=title or trace.title, about=about)
+
+    def network(self, text: str | None = None) -> Network:
+        from workings.models.worksheet.running import network_of
+
+        with located(self.name, None):
+            return network_of(self._trace, self.name)
+
+    def _with_words(self, text: str | None, target: str | None) -> Worksheet:
+        stacks = self._trace.config.stacks
+        if target is not None and len(stacks) == 1:
+            raise WorkingsError(
+                _("{model} has no target to replace. The model toy takes any.", model=self.name)
+            )
+        changes: dict[str, Any] = {}
+        for key, stack, typed in (("tokens", stacks[0], text), ("target", stacks[-1], target)):
+            if typed is None:
+                continue
+            words = tuple(split_words(typed, set(self.vocabulary or ())))
+            if not words:
+                raise WorkingsError(_("The text is empty."))
+            if words == tuple(self._trace.steps[f"{stack}.ids"].axes[0].labels or ()):
+                continue
+            self._check_replaceable(stack, words)
+            changes[key] = words
+            if stack == stacks[-1] and self.page.labels:
+                # A decoder predicts each next token; what an encoder should predict is unknown.
+                changes["labels"] = (*words[1:], "-") if stack == "decoder" else None
+        if not changes:
+            return self
+        if len(stacks) == 1:
+            changes["target"] = None
+        return Worksheet(replace(self.page, answers=(), lines={}, **changes))
+
+    def _check_replaceable(self, stack: str, words: tuple[str, ...]) -> None:
+        steps = self._trace.steps
+        fixed = [each.key for each in self.givens if steps[each.step].kind != "parameter"]
+        table = steps.get(f"{stack}.w_embed")
+        if fixed or not (self.vocabulary and table and table.available):
+            raise WorkingsError(
+                _(
+                    "{model} has numbers only for its own tokens. To try another text, give it a "
+                    "vocabulary and w_embed and no steps, or use the model toy, which takes any.",
+                    model=self.name,
+                )
+            )
+        page = self.page
+        from_file = any(isinstance(each.value, WordFile) for each in page.givens)
+        generated = page.fill is not None and table.origin == "generated"
+        if (from_file or generated) and not page.vocabulary:
+            return  # the vocabulary follows the text
+        numbers = numbered(self.vocabulary)
+        if unknown := [word for word in words if find(word, numbers) is None]:
+            raise WorkingsError(
+                _(
+                    '{model} has no "{word}". Its words are: {words}. '
+                    "The model toy takes any text.",
+                    model=self.name,
+                    word=unknown[0][:40],
+                    words=", ".join(self.vocabulary[:20]) + (", …" if len(numbers) > 20 else ""),
+                )
+            )

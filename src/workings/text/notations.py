@@ -1,0 +1,136 @@
+"""The many ways to spell numbers and decorate matrices, rewritten into one plain way."""
+
+import re
+
+from workings.messages import WorkingsError, _
+
+_PLAIN: dict[int, int | str | None] = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
+for _characters, _plain in {
+    "−–‐‑﹣": "-",
+    "、﹐": ",",
+    "【〔⟦": "[",
+    "】〕⟧": "]",
+    "⁄∕": "/",
+    "\xa0\u2002\u2003\u2007\u2009\u202f\u3000⎡⎢⎣⎤⎥⎦⎛⎜⎝⎞⎟⎠┌┐└┘─": " ",
+    "│┃": "|",
+    "\u200b\u200e\u200f\u2060\ufeff": "",
+    "∞": "inf",
+    "½": "1/2",
+    "⅓": "1/3",
+    "⅔": "2/3",
+    "¼": "1/4",
+    "¾": "3/4",
+}.items():
+    _PLAIN.update(dict.fromkeys(map(ord, _characters), _plain))
+_SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺", "0123456789-+")
+
+_SPELLINGS = [
+    (re.compile(pattern, re.M), plain)
+    for pattern, plain in [
+        # What NumPy, PyTorch, TensorFlow and JAX print around the numbers.
+        (r"^ {0,40}(?:```.*|Parameter containing:|torch\.Size\(.*|Out ?\[\d+\]:)", ""),
+        (r"\b(?:grad_fn=<\w*>|(?:dtype|device|requires_grad)=[\w.:'\"]+|shape=\([\d, ]*\))", ""),
+        (r"\b(?:np|numpy)\.(?:float|int)\d*\(([^()]{1,40})\)", r"\1"),
+        (r"\b(?:\w{1,9}\.)?(?:[Aa]rray|[Tt]ensor|matrix)\(", "("),
+        (r"\bfloat\(['\"]([-+]?inf)['\"]\)|\b(?:np|math|torch)\.(inf)\b", r"\1\2"),
+        # Numbers.
+        (r"(?<=\d) ?[×x*·] ?10\^[({]?([-+]?\d+)[)}]?", r"e\1"),
+        (r"(?<![\w.])10\^[({]?([-+]?\d+)[)}]?", r"1e\1"),
+        (r"(?:\bsqrt|√)\((\d[\d.]*)\)", r"√\1"),
+        (r"(?<=\d) ?/ ?(?=[\d√])", "/"),
+        (r"(?<=\d)。(?=\d)", "."),
+        (r"(\.\d+)(?:\.\.\.|…)", r"\1"),  # 0.333… is one number, not a shortened row
+        (r"(\*\*|`)([^*`\n]{1,80})\1", r"\2"),  # Markdown's emphasis
+    ]
+]
+_LATEX = [
+    (re.compile(pattern), plain)
+    for pattern, plain in [
+        (r"\\[cvld]?dots[bc]?", " ... "),
+        (r"\\(?:[hv]?phantom|(?:text|cell|row)?color)\{[^{}]{0,40}\}", ""),
+        (r"\\sqrt\s*(?:\{([\d.]+)\}|(\d))", r"√\1\2"),
+        (r"\\[dtc]?frac\s*(?:\{([^{}]{1,40})\}|(\d))\s*(?:\{([^{}]{1,40})\}|(\d))", r"\1\2/\3\4"),
+        (r"\\infty", "inf"),
+        (r" {0,9}\\(?:times|cdot)\b ?", "×"),
+        (r"\\approx", "≈"),
+        (r"\\(?:to|[Rr]ightarrow)\b", "→"),
+        (r"\{,\}", "."),
+        (r"\\%", "%"),
+        (r"\\(?:math\w+|text\w*|bm|boldsymbol|boxed|underline|bf|displaystyle|[a-z]+rule)\b", ""),
+        (r"\\(?:left|right|[bB]igg?[lr]?|hline|q?quad)(?![a-z])|\\[][(),;:! ]|[${}~]", ""),
+        (r"- +(?=[\d.√i])", "-"),
+    ]
+]
+_ENVIRONMENT = re.compile(
+    r"\\(?:begin|end)\{(?:\w*matrix\*?\}(?:\[[lcr]\])?|(?:array|tabular)\}(?:\{[lcr|: ]*\})?)"
+)
+_ROW_END = re.compile(r"\\\\(?:\[[\d.]+[a-z]+\])?|\\cr\b")
+
+
+def plain_spelling(text: str) -> str:
+    """`text` with its numbers as `read_number` takes them, and without printouts' wrappers."""
+    if not text.isascii():
+        text = text.translate(_PLAIN)
+        text = re.sub(
+            "(?<=10)[⁻⁺]?[⁰¹²³⁴⁵⁶⁷⁸⁹]+", lambda m: "^" + m[0].translate(_SUPERSCRIPTS), text
+        )
+    if "\\" in text or "$" in text:
+        text = _from_latex(text)
+    for pattern, plain in _SPELLINGS:
+        text = pattern.sub(plain, text)
+    return text
+
+
+def _from_latex(text: str) -> str:
+    """A LaTeX matrix as a table with bars; any other LaTeX with its commands spelt out."""
+    parts = _ENVIRONMENT.split(text)
+    if len(parts) == 1:
+        return _without_commands(text)
+    if len(parts) % 2 == 0:
+        raise WorkingsError(_("The LaTeX matrix has a \\begin without an \\end, or the reverse."))
+    if len(parts) > 3:
+        raise several_matrices()
+    before, body, after = parts
+    check_surroundings(_without_commands(before), _without_commands(after))
+    rows = _ROW_END.split(re.sub(r"(?<![\d\\])%.*", "", body))
+    cells = [[_without_commands(" ".join(cell.split())) for cell in row.split("&")] for row in rows]
+    if all(len(row) == 1 for row in cells) and len(rows) == 1 and "\\" not in body:
+        return cells[0][0]
+    return "\n".join(f"|{'|'.join(row)}|" for row in cells if any(map(str.strip, row)))
+
+
+def _without_commands(text: str) -> str:
+    for pattern, plain in _LATEX:
+        text = pattern.sub(plain, text)
+    return text
+
+
+def check_surroundings(before: str, after: str) -> None:
+    """A name may stand before a matrix and a remark after it, but not arithmetic on it."""
+    factor = re.split("[=≈:→\n]", before.rstrip(" (["))[-1].strip()
+    operation = re.match(r"[ )\],]*(\^ ?(?:T|\\top|\\intercal)|\.T\b|['ᵀ]|[-+*/×] ?[\d√].*)", after)
+    if re.fullmatch(r"-|[-+\d./√ ]*\d[ *×·]*", factor) or operation:
+        raise WorkingsError(
+            _(
+                'The matrix has "{operation}" beside it, and a worksheet does no arithmetic on '
+                "what is pasted. Write out the result.",
+                operation=(operation[1] if operation else factor)[:40],
+            )
+        )
+
+
+def several_matrices() -> WorkingsError:
+    return WorkingsError(
+        _("This holds more than one matrix. Give each its own key, such as w_q[0] and w_q[1].")
+    )
+
+
+def refuse_shortened(text: str) -> None:
+    if re.search(r"(?:^|[\s,;|\[])(?:\.\.\.|[…⋯⋮⋱])+(?:$|[\s,;|\]])", text):
+        raise WorkingsError(
+            _(
+                'The printout is shortened with "...", so numbers are missing. Print it whole '
+                "after np.set_printoptions(threshold=sys.maxsize) or "
+                'torch.set_printoptions(profile="full"), or save it as a .npy file.'
+            )
+        )
