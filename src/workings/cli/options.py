@@ -41,3 +41,11 @@ fill = click.option(
 decimals = click.option(
     "--decimals", metavar="N", type=click.IntRange(0, 15), help="Decimals to show.  [default: 4]"
 )
+optimizer = click.option(
+    "--optimizer",
+    type=click.Choice(["sgd", "adam"]),
+    help="How the updated.… steps are made.  [default: sgd]",
+)
+learning_rate = click.option(
+    "--learning-rate", metavar="RATE", type=float, help="The update's size.  [default: 0.1]"
+)

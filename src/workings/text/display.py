@@ -1,7 +1,9 @@
 """Users' text as it is shown: harmless in a terminal, and measured in columns."""
 
+import os
 import re
 import unicodedata
+from collections.abc import Sequence
 
 # Control characters, line separators, direction overrides and lone surrogates.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -69,3 +71,33 @@ def wrap(text: str, columns: int, indent: str = "", hanging: str | None = None) 
         line += unit.lstrip(" ") if empty else unit
         empty = False
     return [each.replace("\xa0", " ") for each in (*lines, line)]
+
+
+def shell_word(word: str) -> str:
+    """`word` as one argument: in double quotes, which cmd and PowerShell read too, if they do."""
+    if re.fullmatch(r"[\w./:=+-]+", word):
+        return word
+    if re.search(r'["$`!]|\\\\|\\$', word) is None:
+        return f'"{printable(word)}"'
+    import shlex
+
+    return shlex.quote(printable(word))
+
+
+def command_lines(words: Sequence[str], columns: int, indent: str = "  ") -> list[str]:
+    """A command to paste. A long one is continued with a backslash, except on Windows."""
+    quoted = [shell_word(word) for word in words]
+    if os.name == "nt":
+        return [indent + " ".join(quoted)]
+    lines = [indent + quoted[0]]
+    for word in quoted[1:]:
+        if width(f"{lines[-1]} {word} \\") <= columns:
+            lines[-1] += f" {word}"
+            continue
+        lines[-1] += " \\"
+        lines.append(f"{indent}  {word}")
+        # Outside single quotes a word may be continued too, from the very start of a line.
+        while width(lines[-1]) > columns - 2 and not word.startswith("'") and "\\" not in word:
+            head = shorten(lines[-1], columns - 2)[:-1]
+            lines[-1:] = [f"{head}\\", lines[-1][len(head) :]]
+    return lines

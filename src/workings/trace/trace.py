@@ -258,14 +258,16 @@ class Trace:
     def _sharing(self, steps: Mapping[str, Step], changed: Iterable[str] = ()) -> Trace:
         trace = replace(self, steps=steps)
         with self._lock:
-            trace._kept.update(self._kept)
-        for name in changed:
-            trace._kept.pop(name, None)
+            for name in (self._kept.keys() & steps.keys()).difference(changed):
+                trace._kept[name] = self._kept[name]
         return trace
 
     def with_gradients(self) -> Trace:
         """This trace, going on through every `grad.` and `updated.` step."""
         return self if len(self._forward_names) < len(self.steps) else self._trained
+
+    def forward_only(self) -> Trace:
+        return self._sharing({name: self.steps[name] for name in self._forward_names})
 
     @cached_property
     def _trained(self) -> Trace:

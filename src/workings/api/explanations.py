@@ -1,0 +1,120 @@
+"""What `Trace.explain` and `Trace.why` return: things to print, show in Jupyter, or save."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from workings.lessons.grids import Window
+from workings.lessons.lesson import build_lesson, decimals_for
+from workings.lessons.overview import build_overview, is_big
+from workings.lessons.working import follow
+from workings.messages import WorkingsError, _
+from workings.render import terminal
+from workings.render.data import formula_text, steps_data, working_data
+from workings.text.files import write_atomically
+from workings.trace.addresses import Address, cell_id, select
+from workings.trace.trace import Trace
+
+
+class Explanation:
+    """A lesson on the whole run or on chosen steps; for a big model, an overview."""
+
+    def __init__(
+        self,
+        trace: Trace,
+        chosen: Sequence[str] = (),
+        decimals: int | None = None,
+        window: Window | None = None,
+        whole: bool = False,
+    ) -> None:
+        self._trace, self._chosen, self._decimals, self._window = trace, chosen, decimals, window
+        self._names = list(dict.fromkeys(select(trace, each).step for each in chosen))
+        for name in self._names:
+            trace.require(name)
+        self._is_overview = not chosen and not whole and is_big(trace)
+
+    def __repr__(self) -> str:
+        columns = terminal.terminal_columns()
+        if self._is_overview:
+            return terminal.overview_text(build_overview(self._trace), columns)
+        lesson = build_lesson(self._trace, self._chosen, self._decimals, self._window)
+        return terminal.lesson_text(lesson, columns)
+
+    def _repr_html_(self) -> str:
+        from workings.render import notebook
+
+        if self._is_overview:
+            return notebook.overview_html(build_overview(self._trace))
+        return notebook.lesson_html(
+            build_lesson(self._trace, self._chosen, self._decimals, self._window)
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `workings explain --json` prints."""
+        trace = self._trace
+        steps = [trace.step(name) for name in self._names] or trace.reached()
+        return steps_data(trace, steps, whole=bool(self._names))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a document, a figure, the values or a worksheet, as the file's ending says."""
+        path = Path(path)
+        if path.suffix.lower() in (".yaml", ".yml"):
+            from workings.models.worksheet import worksheet_text
+
+            write_atomically(path, worksheet_text(self._trace))
+            return
+        from workings.render.exports import export
+
+        export(self._trace, path, self._chosen, self._decimals, self._window)
+
+
+class Why:
+    """One cell's arithmetic, and that of its operands to the depth asked for."""
+
+    def __init__(
+        self, trace: Trace, address: Address, depth: int, decimals: int | None, terms: int
+    ) -> None:
+        if depth < 1 or terms < 1:
+            raise WorkingsError(_("The depth and the number of terms must be at least 1."))
+        self._trace = trace
+        self._levels = follow(trace, address, depth, decimals_for(trace, decimals), terms)
+        self._working = self._levels[0].workings[0]
+
+    @property
+    def cell(self) -> str:
+        """The cell's full address, with integers."""
+        return cell_id(*self._working.address)
+
+    @property
+    def value(self) -> float:
+        return self._working.value
+
+    @property
+    def formula(self) -> str:
+        return formula_text(self._working)
+
+    @property
+    def operands(self) -> dict[str, float]:
+        """Every cell that this one reads, by address; none for a leaf."""
+        operands = working_data(self._trace, self._working)["operands"]
+        return {each["cell"]: each["value"] for each in operands}
+
+    def __repr__(self) -> str:
+        return terminal.why_text(self._levels, terminal.terminal_columns())
+
+    def _repr_html_(self) -> str:
+        from workings.render.notebook import why_html
+
+        return why_html(self._levels)
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `workings why --json` prints. Beyond depth 1, `earlier` holds the cells followed."""
+        data = working_data(self._trace, self._working)
+        if len(self._levels) > 1:
+            data["earlier"] = [
+                {"depth": depth, **working_data(self._trace, working)}
+                for depth, level in enumerate(self._levels[1:], 2)
+                for working in level.workings
+            ]
+        return data

@@ -1,0 +1,62 @@
+"""What to ask next: commands that work as they stand for the run just shown."""
+
+from collections.abc import Iterator
+
+from workings.cli.tracing import Run
+from workings.lessons.lesson import lesson_steps
+from workings.lessons.overview import build_overview
+from workings.messages import _
+from workings.render.terminal import paragraph, terminal_columns
+from workings.text.display import command_lines
+from workings.trace.addresses import cell_text
+from workings.trace.names import short_name
+from workings.trace.trace import Trace
+
+Suggestion = tuple[str, list[list[str]]]  # what it does, and each command's words after `workings`
+
+
+def suggestions_text(run: Run, trace: Trace, overview: bool) -> str:
+    columns = terminal_columns()
+    lines = []
+    for purpose, commands in (_after_an_overview if overview else _after_a_lesson)(run, trace):
+        lines += paragraph(purpose, columns)
+        for words in commands:
+            lines += command_lines(["workings", *words], columns)
+    return "\n".join(lines)
+
+
+def _why(run: Run, trace: Trace, name: str, index: tuple[int, ...]) -> list[str]:
+    return ["why", cell_text(trace.step(name), index, short_name(name, trace.steps)), *run.words]
+
+
+def _after_an_overview(run: Run, trace: Trace) -> Iterator[Suggestion]:
+    overview = build_overview(trace)
+    step = "0.attention.weights[0]"
+    if overview.alignment:
+        step = f"{overview.alignment.step.removeprefix('decoder.')}[{overview.alignment.head}]"
+    commands = [
+        ["explain", "--step", step, *run.words],
+        _why(run, trace, *overview.predictions[0].best),
+    ]
+    yield _("Next, open any step, or follow any number back:"), commands
+
+
+def _after_a_lesson(run: Run, trace: Trace) -> Iterator[Suggestion]:
+    computed = [
+        step
+        for step in lesson_steps(trace)
+        if step.origin is None and not step.lacks and step.kind == "step"
+    ]
+    if computed:
+        step = next((each for each in computed if each.role == "weights"), computed[-1])
+        last = tuple(size - 1 for size in step.shape)
+        yield _("Follow any number back:"), [[*_why(run, trace, step.name, last), "--depth", "2"]]
+    again = ["explain", *run.words]
+    if "loss" in trace.steps and trace.steps["loss"].available and "grad.logits" not in trace.steps:
+        yield _("Go on through backpropagation and one update:"), [[*again, "--backward"]]
+    if not trace.steps["probabilities"].available and run.fill is None:
+        yield _("Go on with generated weights:"), [[*again, "--fill", "0"]]
+    elif run.model in ("hello", "adjectives", "toy") or run.fill is not None:
+        yield _("Make this a worksheet of your own, to edit:"), [[*again, "--out", "mine.yaml"]]
+    if run.model == "hello":
+        yield _("Try a real model:"), [["explain", "gpt2", "A very smart student who is dancing"]]

@@ -1,0 +1,59 @@
+"""`workings why`"""
+
+import click
+
+from workings.api.trace import Trace
+from workings.cli import options
+from workings.cli.console import print_json
+from workings.cli.tracing import Run, takes_run
+from workings.lessons.working import TERMS
+
+
+@click.command()
+@click.argument("cell")
+@takes_run
+@click.option(
+    "--depth",
+    metavar="N",
+    type=click.IntRange(min=1),
+    default=1,
+    help="Follow the operands back this many steps. A large N reaches the tokens and weights.",
+)
+@click.option(
+    "--terms",
+    metavar="N",
+    type=click.IntRange(min=1),
+    default=TERMS,
+    show_default=True,
+    help="A longer sum shows its largest terms and the rest.",
+)
+@options.decimals
+@options.optimizer
+@options.learning_rate
+@options.as_json
+@options.language
+def command(
+    run: Run,
+    cell: str,
+    depth: int,
+    terms: int,
+    decimals: int | None,
+    optimizer: str | None,
+    learning_rate: float | None,
+    as_json: bool,
+) -> None:
+    """Follow one number back to its inputs.
+
+    \b
+      workings why "position[World,1]"
+      workings why "weights[student,smart]" adjectives --depth 3
+      workings why "3.attention.q[5,smart,17]" gpt2 "A very smart student"
+    """
+    trace = Trace(run.trace)
+    if optimizer or learning_rate is not None:
+        trace = trace.backward(optimizer, learning_rate)
+    why = trace.why(cell, depth, decimals=decimals, terms=terms)
+    if as_json:
+        print_json(why.to_dict())
+    else:
+        click.echo(why)

@@ -1,0 +1,233 @@
+"""A trace as a lesson: for each step its purpose, formula, matrix and one cell worked out."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from workings.lessons.formulas import Formula, formula_of, symbol
+from workings.lessons.grids import Grid, Window, grids_of, window_note
+from workings.lessons.numbers import DECIMALS
+from workings.lessons.purposes import chapter_of, purpose_of
+from workings.lessons.remarks import remarks_on
+from workings.lessons.working import Working, work_out
+from workings.messages import _, ngettext
+from workings.operations.base import Index
+from workings.operations.elementwise import Mask, Scale
+from workings.operations.moves import Copy
+from workings.trace.addresses import Address, select
+from workings.trace.step import Step, shape_text
+from workings.trace.trace import Trace
+
+_SMALL_PARAMETER = 128  # cells; a bigger one is shown only when it is asked for by name
+
+
+@dataclass(frozen=True)
+class Exhibit:
+    """A step's or a parameter's numbers."""
+
+    step: Step
+    caption: str  # its symbol, its shape, and where its numbers come from if that is notable
+    grids: list[Grid]
+    note: str | None  # what the window leaves out
+    shaded: bool  # attention weights, to be drawn as well as printed
+
+
+@dataclass(frozen=True)
+class Section:
+    step: Step
+    chapter: str
+    heading: str
+    purpose: str
+    formula: Formula | None  # None for a leaf
+    parameters: list[Exhibit]  # the small ones that this step reads
+    values: Exhibit | None  # None if they only repeat the step before; `remarks` says so
+    working: Working | None
+    remarks: list[str]
+
+
+@dataclass(frozen=True)
+class Lesson:
+    title: str
+    introduction: list[str]
+    sections: list[Section]
+    closing: list[str]
+
+
+def decimals_for(trace: Trace, decimals: int | None) -> int:
+    """The places to show: as asked, or else as carried."""
+    if decimals is not None:
+        return decimals
+    return DECIMALS if trace.carry is None else trace.carry
+
+
+def lesson_steps(trace: Trace) -> list[Step]:
+    """The steps that a whole lesson has a section for."""
+    return [
+        step
+        for step in trace.reached()
+        if step.kind != "parameter" and _worth_a_section(trace, step)
+    ]
+
+
+def _worth_a_section(trace: Trace, step: Step) -> bool:
+    if step.kind != "update" or step.name == "updated.loss":
+        return True
+    # Of the second forward pass, only the new loss is news.
+    before = trace.steps.get(step.name.removeprefix("updated."))
+    return before is not None and before.kind == "parameter"
+
+
+def build_lesson(
+    trace: Trace,
+    chosen: Sequence[str] = (),
+    decimals: int | None = None,
+    window: Window | None = None,
+) -> Lesson:
+    """The whole run, or only the `chosen` steps, each perhaps narrowed as in `weights[3]`."""
+    decimals, window = decimals_for(trace, decimals), window or Window()
+    if chosen:
+        selections = [select(trace, each) for each in chosen]
+        sections = [
+            build_section(trace, trace.step(name), decimals, window._replace(focus=focus))
+            for name, focus in selections
+        ]
+        return Lesson(trace.title, [], sections, [])
+    steps = lesson_steps(trace)
+    sections = [build_section(trace, step, decimals, window, brief=True) for step in steps]
+    return Lesson(trace.title, _introduction(trace, decimals), sections, what_is_next(trace))
+
+
+def build_section(
+    trace: Trace, step: Step, decimals: int, window: Window | None = None, brief: bool = False
+) -> Section:
+    """With `brief`, a step that changes nothing is not printed again."""
+    window = window or Window()
+    heading, purpose = purpose_of(trace, step)
+    chapter, formula = chapter_of(step), formula_of(trace, step)
+    if brief and _changes_nothing(step):
+        same = _("The numbers are those of {step}.", step=step.inputs[0])
+        return Section(step, chapter, heading, purpose, formula, [], None, None, [same])
+
+    values = exhibit(trace, step, decimals, window)
+    head = window.focus[:1] if step.heads else ()
+    parameters = [
+        exhibit(trace, each, decimals, Window(focus=head if each.heads == step.heads else ()))
+        for each in map(trace.step, step.used if step.kind == "step" else ())
+        if each.kind == "parameter" and each.available and math.prod(each.shape) <= _SMALL_PARAMETER
+    ]
+    index = _example_cell(step, values.grids, window.focus)
+    working = work_out(trace, Address(step.name, index), decimals)
+    remarks = remarks_on(trace, step, index, decimals)
+    shown = None if working.origin else working
+    return Section(step, chapter, heading, purpose, formula, parameters, values, shown, remarks)
+
+
+def exhibit(trace: Trace, step: Step, decimals: int, window: Window | None = None) -> Exhibit:
+    grids = grids_of(trace, step, decimals, window)
+    axes = list(step.axes)
+    if grids[0].transposed:
+        axes[-2:] = axes[-2:][::-1]
+    if len(axes) == 3 and axes[0].size == 1:
+        del axes[0]
+    caption = symbol(step.name).text
+    if axes:
+        caption += f"  {shape_text(a.size for a in axes)} [{', '.join(a.name for a in axes)}]"
+    if step.origin == "generated":
+        caption = _("{matrix}, generated", matrix=caption)
+    elif step.origin == "given" and step.kind != "parameter":
+        caption = _("{matrix}, given", matrix=caption)
+    elif step.patch is not None and step.kind != "parameter":
+        count = int((~np.isnan(step.patch)).sum())
+        caption = ngettext(
+            "{matrix}, {n} cell given", "{matrix}, {n} cells given", count, matrix=caption
+        )
+    shaded = step.role == "weights" and step.kind == "step"
+    return Exhibit(step, caption, grids, window_note(step, grids), shaded)
+
+
+def _changes_nothing(step: Step) -> bool:
+    operation = step.operation
+    if step.patch is not None or step.role in ("input", "delta", "w_vo", "output"):
+        return False
+    return (
+        isinstance(operation, Copy)
+        or (isinstance(operation, Mask) and not operation.hides_anything)
+        or (isinstance(operation, Scale) and operation.factor == 1)
+    )
+
+
+def _example_cell(step: Step, grids: Sequence[Grid], focus: tuple[int | slice, ...]) -> Index:
+    """A cell in view whose arithmetic has something to show: not a 0, nor token 0's position."""
+
+    def interest(cell: tuple[Index, float]) -> tuple[object, ...]:
+        index, value = cell
+        asked = sum(place == wanted for place, wanted in zip(index, focus, strict=False))
+        computed = not step.is_set(index)
+        if step.role == "position":
+            return asked, computed, index == (1, 1)
+        if step.role in ("logits", "probabilities") and step.kind == "step":
+            return asked, computed, index[0], value
+        if step.role == "weights" and step.kind == "step":
+            return asked, computed, value < 1 and index[-1] != index[-2], value
+        return asked, computed, abs(value), index
+
+    cells = (
+        (grid.index(*place), float(value))
+        for grid in grids
+        for place, value in np.ndenumerate(grid.values)
+    )
+    return max(cells, key=interest)[0]
+
+
+def _introduction(trace: Trace, decimals: int) -> list[str]:
+    notes = [
+        _("Each token is a column of numbers, and indices count from 0.")
+        if trace.columns
+        else _("Each token is a row of numbers, and indices count from 0.")
+    ]
+    if trace.carry is None:
+        notes.append(
+            _(
+                "Numbers are shown to {decimals} decimals but carried on in full, so your own "
+                "arithmetic may differ in the last place.",
+                decimals=decimals,
+            )
+        )
+    else:
+        notes.append(
+            _(
+                "Every step is rounded to {decimals} decimals and carried on, so your own "
+                "arithmetic will agree with the page.",
+                decimals=trace.carry,
+            )
+        )
+    return [*filter(None, [trace.about.strip()]), " ".join(notes)]
+
+
+def what_is_next(trace: Trace) -> list[str]:
+    """For a run that stops short: the matrix that would take it further."""
+    steps = [step for step in trace.steps.values() if step.kind == "step"]
+    given = [place for place, step in enumerate(steps) if step.origin == "given"]
+    later = [step for step in steps[max(given, default=0) :] if step.lacks and step.role != "ids"]
+
+    def at_the_edge(step: Step) -> bool:
+        return any(each.available and each.kind == "step" for each in map(trace.step, step.inputs))
+
+    stop = next(filter(at_the_edge, later), next(iter(later), None))
+    if stop is None:
+        return []
+    absent = [each for each in map(trace.step, stop.used) if not each.available]
+    names = [each.name for each in absent if each.role == "input"] or stop.missing()
+    wanted = [
+        f"{name} ({shape_text(trace.steps[name].shape)})" if name in trace.steps else name
+        for name in names
+    ]
+    return [
+        _(
+            "The run stops here. To go on to {step}, give: {wanted}.",
+            step=stop.name,
+            wanted=", ".join(wanted),
+        )
+    ]

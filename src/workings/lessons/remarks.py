@@ -1,0 +1,134 @@
+"""Things worth noticing in a step's own numbers."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from workings.lessons.numbers import number_text
+from workings.messages import _
+from workings.operations.base import Index
+from workings.operations.positions import Sinusoid, pair_columns
+from workings.operations.products import Product
+from workings.text.display import token_label
+from workings.trace.addresses import cell_text
+from workings.trace.step import Step
+from workings.trace.trace import Trace
+
+Show = Callable[[float], str]
+
+
+def remarks_on(trace: Trace, step: Step, index: Index, decimals: int) -> list[str]:
+    """Sentences about `step`, using the cell at `index` where they need an example."""
+    remark = _REMARKS.get(step.role) if step.kind in ("step", "view") else None
+    return remark(trace, step, index, lambda value: number_text(value, decimals)) if remark else []
+
+
+def _why_sinusoids(trace: Trace, step: Step, index: Index, show: Show) -> list[str]:
+    sinusoid = step.operation
+    if not isinstance(sinusoid, Sinusoid):
+        return []
+    remarks = [
+        _(
+            "Why sinusoids? They are bounded: however long the text, every number stays between "
+            "-1 and 1. And a shift rotates each pair: moving on by k tokens turns it by the same "
+            "angle wherever you start, so one fixed matrix can mean “k tokens later”."
+        )
+    ]
+    tokens, width = step.shape
+    if tokens > 1 and width > 1 and step.patch is None:
+        row = min(tokens - 2, 1)
+        sines, cosines = (
+            trace.value(step.name)[:, pair][:, 0] for pair in pair_columns(width, sinusoid.layout)
+        )
+        sin, cos = show(sines[row]), show(cosines[row])
+        remarks.append(
+            _(
+                "Pair 0 turns by 1 radian a token. From position {before} to {after}: {sine}, "
+                "and {cosine}.",
+                before=row,
+                after=row + 1,
+                sine=_unbroken(f"{sin} × cos(1) + {cos} × sin(1) = {show(sines[row + 1])}"),
+                cosine=_unbroken(f"{cos} × cos(1) − {sin} × sin(1) = {show(cosines[row + 1])}"),
+            )
+        )
+    return remarks
+
+
+def _deltas_sum_to_output(trace: Trace, step: Step, index: Index, show: Show) -> list[str]:
+    scope = step.name.rpartition(".")[0]
+    delta = trace.steps.get(f"{scope}.delta")
+    if (
+        delta is None
+        or delta.lacks
+        or not isinstance(step.operation, Product)
+        or step.is_set(index)
+    ):
+        return []
+    terms = trace.value(delta.name)[:, index[0], index[1]].tolist()
+    terms += [trace.value(bias)[index[1]] for bias in step.used[2:]]
+    written = " + ".join(f"({show(term)})" if term < 0 else show(term) for term in terms)
+    return [
+        _(
+            "Adding the heads' own updates ΔE, and the bias if there is one, gives the same as "
+            "joining the heads and multiplying by W_O. For {cell}: {sum}.",
+            cell=cell_text(step, index, "output"),
+            sum=f"{written} = {show(sum(terms))}",
+        )
+    ]
+
+
+def _low_rank(trace: Trace, step: Step, index: Index, show: Show) -> list[str]:
+    head, (_heads, rows, columns) = index[0], step.shape
+    matrix = trace.value(step.name)[head]
+    remarks = [
+        _(
+            "Head {head}'s map is {rows}×{columns}, and its rank is {rank}.",
+            head=head,
+            rows=rows,
+            columns=columns,
+            rank=int(np.linalg.matrix_rank(matrix)) if np.isfinite(matrix).all() else "?",
+        )
+    ]
+    d_v = trace.step(step.inputs[0]).shape[-1]
+    if d_v < min(rows, columns) and trace.carry is None:
+        remarks.append(
+            _(
+                "Everything passes through the head's {d_v} value dimensions, so the rank cannot "
+                "be higher. The two factors hold {factored:,} numbers; a full matrix holds "
+                "{full:,}.",
+                d_v=d_v,
+                factored=d_v * (rows + columns),
+                full=rows * columns,
+            )
+        )
+    return [" ".join(remarks)]
+
+
+def _likeliest(trace: Trace, step: Step, index: Index, show: Show) -> list[str]:
+    tokens, words = (axis.labels for axis in step.axes)
+    row = trace.value(step.name)[index[0]]
+    best = int(row.argmax())
+    fields = {
+        "token": token_label(tokens[index[0]]) if tokens else index[0],
+        "word": token_label(words[best]) if words else best,
+        "probability": show(row[best]),
+    }
+    if trace.config.is_causal(trace.config.stacks[-1]):
+        return [
+            _("After “{token}”, the likeliest next token is “{word}”, at {probability}.", **fields)
+        ]
+    return [
+        _("In the place of “{token}”, the likeliest token is “{word}”, at {probability}.", **fields)
+    ]
+
+
+def _unbroken(text: str) -> str:
+    return text.replace(" ", "\xa0")
+
+
+_REMARKS = {
+    "position": _why_sinusoids,
+    "output": _deltas_sum_to_output,
+    "w_vo": _low_rank,
+    "probabilities": _likeliest,
+}

@@ -1,0 +1,72 @@
+"""What the `MODEL` of a command names."""
+
+import os
+from pathlib import Path
+
+from workings.messages import WorkingsError, _, nearest
+from workings.models.checkpoints.names import SHORT_NAMES, is_hub_name
+from workings.models.network import Source
+from workings.text.display import shorten
+
+EXAMPLES = Path(__file__).parent / "examples"
+_WORKSHEET_ENDINGS = (".yaml", ".yml", ".json")
+
+
+def built_in_names() -> list[str]:
+    return [*sorted(path.stem for path in EXAMPLES.glob("*.yaml")), "toy", "numbers"]
+
+
+def open_model(
+    name: str | os.PathLike[str], encoding: str | None = None, fill: int | None = None
+) -> Source:
+    """A built-in name wins over a file or folder; write `./hello` for one that shares a name."""
+    # os.path, unlike Path, takes a name that is too long or has a NUL for one that is not there.
+    given, path = os.fspath(name), Path(os.path.expanduser(name))  # noqa: PTH111
+    built_in = given if isinstance(name, str) and name in built_in_names() else None
+    if built_in == "toy":
+        from workings.models.toy import Toy
+
+        return Toy(seed=fill or 0)
+    if built_in is not None:
+        path = EXAMPLES / ("numbers" if built_in == "numbers" else f"{built_in}.yaml")
+
+    if given and os.path.isdir(path):  # noqa: PTH112
+        from workings.models.runs import is_run, open_run
+
+        if is_run(path):
+            return open_run(path, built_in)
+        return _open_checkpoint(str(path))
+    if path.suffix.lower() in _WORKSHEET_ENDINGS:
+        from workings.models.worksheet import read_worksheet
+
+        worksheet = read_worksheet(path, encoding)
+        return worksheet if fill is None else worksheet.filled(fill)
+    if os.path.isfile(path):  # noqa: PTH113
+        raise WorkingsError(
+            _(
+                "{file} is not a model. A worksheet ends in .yaml or .json; for a checkpoint or "
+                "a training run, give its folder.",
+                file=given,
+            )
+        )
+    if is_hub_name(given):
+        return _open_checkpoint(given)
+    raise _unknown(given)
+
+
+def _open_checkpoint(name: str) -> Source:
+    from workings.models.checkpoints.loading import open_checkpoint
+
+    return open_checkpoint(name)
+
+
+def _unknown(name: str) -> WorkingsError:
+    problem = _("There is no model, file or folder called {name}.", name=shorten(name, 120) or '""')
+    if close := nearest(name.lower(), [*built_in_names(), *SHORT_NAMES]):
+        problem += " " + _("The nearest names are: {nearest}.", nearest=", ".join(close))
+    forms = _(
+        "MODEL is one of {built_in}; a worksheet; a folder; or a hub model such as gpt2 or "
+        'owner/name. A sentence comes after it, as in: workings explain toy "Hello World"',
+        built_in=", ".join(built_in_names()),
+    )
+    return WorkingsError(f"{problem}\n{forms}")
