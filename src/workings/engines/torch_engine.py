@@ -24,16 +24,11 @@ class TorchEngine(Engine):
     """Reads `weights` on every pass, so an optimiser may update them in place."""
 
     def __init__(
-        self,
-        config: Config,
-        weights: Mapping[str, Tensor],
-        training: bool = False,
-        drop: Callable[[Tensor], Tensor] | None = None,
+        self, config: Config, weights: Mapping[str, Tensor], training: bool = False
     ) -> None:
         super().__init__(config)
         self.weights = weights  # by parameter name, without the tied twins
         self.training = training
-        self._drop = drop or partial(functional.dropout, p=config.dropout)
         sample = next(iter(weights.values()))
         self.device, self.dtype = sample.device, sample.dtype
 
@@ -56,12 +51,15 @@ class TorchEngine(Engine):
 
     def project(self, name: str, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         if weight.ndim == 2:
-            return functional.linear(x, weight.T, bias)
+            return self.linear(x, weight, bias)
         # One wide product is much faster than a narrow one for each head.
         heads, d_in, d_out = weight.shape
         side_by_side = weight.transpose(0, 1).reshape(d_in, heads * d_out)
-        y = functional.linear(x, side_by_side.T, None if bias is None else bias.reshape(-1))
+        y = self.linear(x, side_by_side, None if bias is None else bias.reshape(-1))
         return y.unflatten(-1, (heads, d_out)).transpose(1, 2)
+
+    def linear(self, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        return functional.linear(x, weight.T, bias)
 
     def dot(self, name: str, q: Tensor, k: Tensor) -> Tensor:
         return q @ k.transpose(-1, -2)
@@ -84,4 +82,4 @@ class TorchEngine(Engine):
         return functional.layer_norm(x, gain.shape, gain, bias, self.config.norm_epsilon)
 
     def dropout(self, x: Tensor) -> Tensor:
-        return self._drop(x) if self.training else x
+        return functional.dropout(x, self.config.dropout, self.training)

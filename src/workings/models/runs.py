@@ -1,0 +1,216 @@
+"""A run folder: a model saved by `workings train` or `Transformer.save`. Needs no PyTorch."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from workings.messages import WorkingsError, _
+from workings.models.network import Network
+from workings.text.files import read_text, replacing
+from workings.trace.recorder import parameter_shapes
+from workings.transformer.config import Config
+
+FORMAT = "workings-run"
+VERSION = 1
+
+CONFIG, TOKENIZER, WEIGHTS = "config.json", "tokenizer.json", "model.safetensors"
+RECIPE, CHECKPOINT = "training.json", "checkpoint.safetensors"
+METRICS, PLOT = "metrics.csv", "loss.png"
+FILES = (RECIPE, CHECKPOINT, WEIGHTS, CONFIG, TOKENIZER, METRICS, PLOT)
+
+
+def is_run(folder: str | Path) -> bool:
+    """Also true of a damaged or unfinished run, so that `open_run` can say what is wrong."""
+    try:
+        with (Path(folder) / CONFIG).open("rb") as stream:
+            # Without the zero bytes, UTF-16 reads as ASCII.
+            if FORMAT.encode() in stream.read(2**16).replace(b"\0", b""):
+                return True
+    except OSError:
+        pass
+    return (Path(folder) / RECIPE).is_file()
+
+
+def open_run(folder: str | Path, name: str | None = None) -> Network:
+    from workings.text.tokenizer import Tokenizer
+
+    folder = Path(folder)
+    if (folder / RECIPE).is_file() and not (folder / WEIGHTS).exists():
+        raise WorkingsError(
+            _(
+                "The run in {folder} has saved no weights yet. If it has stopped, go on with: "
+                'workings train --resume --out "{folder}"',
+                folder=folder,
+            )
+        )
+    with reading(folder / CONFIG):
+        stored = read_record(folder / CONFIG, FORMAT)
+        config = stored_config(stored["model"])
+        start_id, end_ids, pad_id = stored["start_id"], tuple(stored["end_ids"]), stored["pad_id"]
+        size = config.vocabulary_size or 0
+        for token in (start_id or 0, *end_ids, pad_id):
+            if not isinstance(token, int) or not 0 <= token < size:
+                raise ValueError(_("token {id} is not in the vocabulary", id=token))
+    with reading(folder / TOKENIZER):
+        tokenizer = Tokenizer.from_file(folder / TOKENIZER)
+        if tokenizer.size > size:
+            raise ValueError(_("it has more tokens than the model"))
+    with reading(folder / WEIGHTS):
+        weights, _metadata = read_tensors(folder / WEIGHTS)
+        check_tensors(weights, parameter_shapes(config))
+    return Network(
+        name or str(folder),
+        config,
+        weights,
+        tokenizer,
+        start_id,
+        end_ids,
+        pad_id,
+        stored.get("chat_template"),
+        stored.get("special_tokens", {}),
+    )
+
+
+def save_run(network: Network, folder: str | Path, overwrite: bool = False) -> None:
+    folder = Path(folder)
+    if files_in(folder) and not overwrite:
+        raise WorkingsError(
+            _(
+                "{folder} already holds a model. Choose another folder, or pass overwrite=True.",
+                folder=folder,
+            )
+        )
+    # The weights go first: if the disk is full, a model that was there is left whole.
+    write_weights(network, folder)
+    write_description(network, folder)
+    remove_files(folder, (RECIPE, CHECKPOINT, METRICS, PLOT))  # they describe another model
+
+
+def write_description(network: Network, folder: Path) -> None:
+    """Everything but the weights."""
+    write_durably(folder / TOKENIZER, network.tokenizer.inner.to_str().encode())
+    record = {
+        "model": asdict(network.config),
+        "start_id": network.start_id,
+        "end_ids": list(network.end_ids),
+        "pad_id": network.pad_id,
+    }
+    if network.chat_template:
+        record["chat_template"] = network.chat_template
+        record["special_tokens"] = dict(network.special_tokens)
+    write_record(folder / CONFIG, FORMAT, record)
+
+
+def write_weights(network: Network, folder: Path) -> None:
+    names = parameter_shapes(network.config)
+    write_tensors(folder / WEIGHTS, {name: network.weights[name] for name in names})
+
+
+def files_in(folder: Path) -> list[str]:
+    """The files that writing a run there would replace."""
+    if folder.exists() and not folder.is_dir():
+        raise WorkingsError(_("{file} is a file, not a folder.", file=folder))
+    return [name for name in FILES if (folder / name).exists()]
+
+
+def remove_files(folder: Path, names: Iterable[str]) -> None:
+    for name in names:
+        (folder / name).unlink(missing_ok=True)
+
+
+# The two kinds of file: JSON records with a format version, and tensors.
+
+
+class _Newer(WorkingsError):
+    """Not damaged, so `reading` lets it through."""
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turn whatever goes wrong in understanding one of a run's files into a message."""
+    if not path.is_file():
+        raise WorkingsError(
+            _("The run in {folder} lacks {file}.", folder=path.parent, file=path.name)
+        )
+    try:
+        yield
+    except _Newer:
+        raise
+    except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
+        reason = _("it lacks {name}", name=error) if isinstance(error, KeyError) else str(error)
+        raise WorkingsError(
+            _("{file} is damaged: {reason}.", file=path, reason=reason[:200].rstrip("."))
+        ) from None
+
+
+def read_record(path: Path, kind: str) -> dict[str, Any]:
+    record = json.loads(read_text(path))
+    if not isinstance(record, dict) or record.get("format") != kind:
+        raise ValueError(_("its format is not {format}", format=kind))
+    if record["version"] > VERSION:
+        raise _Newer(
+            _(
+                "{file} has format version {version}, but this Workings reads up to {known}. "
+                "Upgrade Workings to open it.",
+                file=path,
+                version=record["version"],
+                known=VERSION,
+            )
+        )
+    return record
+
+
+def write_record(path: Path, kind: str, record: Mapping[str, object]) -> None:
+    text = json.dumps({"format": kind, "version": VERSION, **record}, indent=2)
+    write_durably(path, f"{text}\n".encode())
+
+
+def stored_config(options: Mapping[str, Any]) -> Config:
+    unknown = options.keys() - asdict(Config()).keys()
+    if unknown:
+        raise ValueError(_("{option} is not an option of the model", option=min(unknown)))
+    return Config(**options)
+
+
+def read_tensors(path: Path) -> tuple[dict[str, np.ndarray], dict[str, str]]:
+    """Copied into memory, so that a trainer can replace the file while it is in use."""
+    from safetensors import SafetensorError, safe_open
+
+    try:
+        with safe_open(path, "np") as file:
+            return {name: file.get_tensor(name) for name in file.offset_keys()}, file.metadata()
+    except SafetensorError:
+        raise ValueError(_("it is cut off, or is not a safetensors file")) from None
+
+
+def check_tensors(tensors: Mapping[str, np.ndarray], shapes: Mapping[str, tuple[int, ...]]) -> None:
+    for name, shape in shapes.items():
+        if tensors[name].shape != tuple(shape) or tensors[name].dtype != np.float32:
+            raise ValueError(_("{name} does not fit the model in config.json", name=name))
+        if not np.isfinite(tensors[name]).all():
+            raise ValueError(_("{name} holds NaN or infinity", name=name))
+    if extra := tensors.keys() - shapes.keys():
+        raise ValueError(_("{name} does not fit the model in config.json", name=min(extra)))
+
+
+def write_tensors(
+    path: Path, tensors: Mapping[str, np.ndarray], metadata: dict[str, str] | None = None
+) -> None:
+    from safetensors.numpy import save
+
+    plain = {name: np.ascontiguousarray(value, np.float32) for name, value in tensors.items()}
+    write_durably(path, save(plain, metadata))
+
+
+def write_durably(path: Path, content: bytes) -> None:
+    """The old file stays until the new one is wholly on the disk."""
+    with replacing(path) as draft, draft.open("wb") as stream:
+        stream.write(content)
+        stream.flush()
+        os.fsync(stream.fileno())

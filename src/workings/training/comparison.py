@@ -1,0 +1,168 @@
+"""Training the same model with one option varied, over several seeds."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from workings.messages import WorkingsError, _
+from workings.models import runs
+from workings.models.network import Network
+from workings.render.comparison import Contender, Trial, draw_comparison
+from workings.text.files import write_atomically
+from workings.training import job
+from workings.training.corpus import Corpus
+from workings.training.history import Diverged
+from workings.training.preparation import check_trainable
+from workings.training.progress import Progress
+from workings.training.recipe import Recipe
+from workings.training.settings import usual_learning_rate
+
+FORMAT = "workings-comparison"
+PLAN, RESULTS, PLOT = "comparison.json", "results.csv", "curves.png"
+
+
+@dataclass(frozen=True)
+class Plan:
+    recipe: Recipe  # what every run shares; its seed is the first
+    option: str  # a field of Config or Settings
+    flag: str  # the same, as the user names it
+    values: Sequence[Any]
+    seeds: int
+
+    def label(self, value: object) -> str:
+        if isinstance(value, float):
+            return f"{self.flag}={value:.12g}"
+        return f"{self.flag}={value if isinstance(value, str) else str(value).lower()}"
+
+    def recipes(self, value: object) -> Iterator[Recipe]:
+        # The usual rate depends on the width, and only one thing may vary.
+        rate = self.recipe.settings.learning_rate or usual_learning_rate(self.recipe.config)
+        first = self.recipe.settings.seed
+        for seed in range(first, first + self.seeds):
+            yield self.recipe.with_options(
+                {"learning_rate": rate, "seed": seed, self.option: value}
+            )
+
+
+def saved_plan(out: Path) -> Plan | None:
+    if not (out / PLAN).exists():
+        return None
+    with runs.reading(out / PLAN):
+        stored = runs.read_record(out / PLAN, FORMAT)
+        recipe = Recipe.from_record(stored["recipe"])
+        return Plan(
+            recipe, stored["option"], stored["flag"], list(stored["values"]), int(stored["seeds"])
+        )
+
+
+def compare(
+    plan: Plan, corpus: Corpus, handling: job.Handling, start: Network | None = None
+) -> list[Contender]:
+    """Each run has a folder of its own under `handling.out`, and resumes like any other."""
+    out = handling.out
+    assert out is not None
+    for value in plan.values:  # refuse a bad value now, not after an hour
+        recipe = next(plan.recipes(value))
+        check_trainable(recipe, corpus, start)
+    if not len(corpus.split(recipe.settings.hold_out)[1]):
+        raise WorkingsError(
+            _("Comparing needs sentences to score on. Give --hold-out N or --validation FILE.")
+        )
+    if job.is_leader():
+        _begin(plan, handling, out)
+
+    progress = Progress(quiet=handling.quiet or not job.is_leader())
+    contenders = [Contender(plan.label(value), []) for value in plan.values]
+    for contender, value in zip(contenders, plan.values, strict=True):
+        for recipe in plan.recipes(value):
+            progress.say(
+                _(
+                    "Run {number} of {total}: {label}, seed {seed}",
+                    number=1 + sum(len(each.trials) for each in contenders),
+                    total=len(plan.values) * plan.seeds,
+                    label=contender.label,
+                    seed=recipe.settings.seed,
+                )
+            )
+            folder = (
+                out / re.sub(r"[^\w.=+-]", "_", contender.label) / f"seed-{recipe.settings.seed}"
+            )
+            own = replace(handling, out=folder, resume=True, overwrite=False, brief=True)
+            contender.trials.append(_trial(recipe, corpus, own, start, progress))
+    if job.is_leader():
+        write_atomically(out / RESULTS, _as_csv(contenders))
+        draw_comparison(out / PLOT, contenders)
+    return contenders
+
+
+def _begin(plan: Plan, handling: job.Handling, out: Path) -> None:
+    runs.files_in(out)  # refuses a file
+    saved = saved_plan(out) if handling.resume else None
+    earlier = [path.parent for path in out.glob(f"*=*/seed-*/{runs.RECIPE}")]
+    if saved:
+        plan.recipe.check_same_as(saved.recipe, out)
+        if plan.option != saved.option:
+            raise WorkingsError(
+                _(
+                    "The comparison in {folder} varies {option}. Choose another folder.",
+                    folder=out,
+                    option=saved.flag,
+                )
+            )
+    elif handling.overwrite:
+        runs.remove_files(out, (PLAN, RESULTS, PLOT))
+        for folder in earlier:
+            runs.remove_files(folder, runs.FILES)
+            with suppress(OSError):  # they stay if they hold anything else
+                folder.rmdir()
+                folder.parent.rmdir()
+    elif earlier or any((out / name).exists() for name in (PLAN, RESULTS, PLOT)):
+        raise WorkingsError(
+            _(
+                "{folder} already holds a comparison. Go on with it with --resume, replace it "
+                "with --overwrite, or choose another folder.",
+                folder=out,
+            )
+        )
+    runs.write_record(out / PLAN, FORMAT, asdict(plan))
+
+
+def _trial(
+    recipe: Recipe,
+    corpus: Corpus,
+    handling: job.Handling,
+    start: Network | None,
+    progress: Progress,
+) -> Trial:
+    trial = Trial(recipe.settings.seed, sees_answers=not recipe.config.decoder_causal)
+    try:
+        outcome = job.train(recipe, corpus, handling, start)
+    except Diverged as error:  # a result like any other
+        progress.say(str(error))
+        return replace(trial, diverged=True)
+    if outcome.interrupted:
+        raise KeyboardInterrupt
+    history = outcome.history
+    return replace(
+        trial,
+        **(asdict(outcome.scores) if outcome.scores else {}),
+        losses=history.losses(),
+        validation_losses=history.validation_losses(),
+    )
+
+
+def _as_csv(contenders: Sequence[Contender]) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(["setting", "seed", "diverged", "exact", "bleu", "chrf", "validation_loss"])
+    for contender in contenders:
+        for trial in contender.trials:
+            numbers = (trial.exact, trial.bleu, trial.chrf, trial.loss)
+            cells = ("" if number is None else f"{number:.6g}" for number in numbers)
+            writer.writerow([contender.label, trial.seed, str(trial.diverged).lower(), *cells])
+    return text.getvalue()

@@ -1,0 +1,151 @@
+"""One training run from start to finish, with or without a folder to keep it in."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from workings.decoding.scoring import require_sacrebleu
+from workings.messages import WorkingsError, _, require_torch
+from workings.models import runs
+from workings.models.network import Network
+from workings.text.tokenizer import Tokenizer
+from workings.training.corpus import Corpus
+from workings.training.evaluation import Scores, evaluate
+from workings.training.folder import Record, RunFolder
+from workings.training.history import History
+from workings.training.preparation import Prepared, prepare
+from workings.training.progress import Progress
+from workings.training.recipe import Recipe
+
+CHECKPOINT_SECONDS = 30.0
+
+
+@dataclass(frozen=True)
+class Handling:
+    """What is done with a run, as opposed to what it learns."""
+
+    out: Path | None = None
+    resume: bool = False
+    overwrite: bool = False
+    device: str | None = None
+    checkpoint_seconds: float = CHECKPOINT_SECONDS
+    quiet: bool = False
+    brief: bool = False  # one run of many: no table, samples or plot
+
+    def __post_init__(self) -> None:
+        if self.resume and self.overwrite:
+            raise WorkingsError(_("Choose either --resume or --overwrite, not both."))
+        if self.resume and self.out is None:
+            raise WorkingsError(_("To resume a run, give its folder as out."))
+
+
+@dataclass(frozen=True)
+class Outcome:
+    network: Network
+    history: History
+    scores: Scores | None = None  # None without validation data
+    interrupted: bool = False
+
+
+def is_leader() -> bool:
+    """Under torchrun, only the first process writes and speaks."""
+    return os.environ.get("RANK", "0") == "0" or os.environ.get("WORLD_SIZE", "1") == "1"
+
+
+def train(
+    recipe: Recipe, corpus: Corpus, handling: Handling, start: Network | None = None
+) -> Outcome:
+    require_torch()
+    require_sacrebleu()
+    folder = None if handling.out is None else RunFolder(handling.out)
+    progress = Progress(quiet=handling.quiet or handling.brief or not is_leader())
+    fingerprint = corpus.fingerprint()
+    saved = folder.record() if folder and handling.resume else None
+    tokenizer = None
+    if folder and saved:
+        recipe = _resumed(recipe, fingerprint, saved, folder)
+        if saved.finished:
+            progress.say(_("The run in {folder} has already finished.", folder=folder.path))
+            return _finished(folder, saved)
+        if folder.has_checkpoint:
+            with runs.reading(folder.path / runs.TOKENIZER):
+                tokenizer = Tokenizer.from_file(folder.path / runs.TOKENIZER)
+    if not is_leader():
+        folder = None
+    must_be_new = not saved and not handling.overwrite
+    if folder and must_be_new:
+        folder.refuse_if_used()
+
+    # Nothing is written until the input has proved usable.
+    prepared = prepare(recipe, corpus, start, tokenizer)
+    recipe = replace(recipe, settings=prepared.settings)
+    with ExitStack() as stack:
+        from workings.training.loop import Loop
+        from workings.training.team import joined
+
+        team = stack.enter_context(joined(handling.device))
+        if team.add_up([int(fingerprint[:8], 16)]) != [team.size * int(fingerprint[:8], 16)]:
+            raise WorkingsError(_("The processes were given different data."))
+        threads = stack.enter_context(_threads(saved.threads if saved else None))
+        record = Record(recipe, fingerprint, threads)
+        if folder:
+            stack.enter_context(folder.locked())
+            if must_be_new:
+                folder.refuse_if_used()  # another process may have been quicker
+            if tokenizer is None:
+                folder.begin(record, prepared.network, fresh=not saved)
+
+        progress.introduce(prepared, team.device)
+        loop = Loop(prepared, team, folder, progress)
+        if handling.resume:
+            progress.say(_("Going on from step {step:,}.", step=loop.history.step))
+        completed = loop.run(handling.checkpoint_seconds)
+        outcome = Outcome(loop.learner.model.network(), loop.history, interrupted=not completed)
+        if completed and is_leader():
+            outcome = _scored(outcome, prepared)
+        if folder and not handling.brief and outcome.history.points:
+            folder.draw(outcome.history)
+        if folder and completed:
+            record = replace(record, finished=True, scores=outcome.scores)
+            folder.finish(record, outcome.network, outcome.history)
+        return outcome
+
+
+def _resumed(recipe: Recipe, fingerprint: str, saved: Record, folder: RunFolder) -> Recipe:
+    if fingerprint != saved.fingerprint:
+        raise WorkingsError(
+            _(
+                "The data is not what the run in {folder} began with, so it cannot be resumed. "
+                "Give the same data, or begin again with --overwrite.",
+                folder=folder.path,
+            )
+        )
+    recipe.check_same_as(saved.recipe, folder.path)
+    return replace(saved.recipe, files=recipe.files)
+
+
+def _finished(folder: RunFolder, saved: Record) -> Outcome:
+    outcome = Outcome(runs.open_run(folder.path), folder.history(), saved.scores)
+    folder.remove_checkpoint()  # in case it was killed just before doing so
+    return outcome
+
+
+def _scored(outcome: Outcome, prepared: Prepared) -> Outcome:
+    if not (losses := outcome.history.validation_losses()):
+        return outcome
+    text, examples = prepared.validation_text, prepared.validation
+    return replace(outcome, scores=evaluate(outcome.network, text, examples, losses[-1][1]))
+
+
+@contextmanager
+def _threads(count: int | None) -> Iterator[int]:
+    import torch
+
+    usual = torch.get_num_threads()
+    torch.set_num_threads(count or usual)
+    try:
+        yield count or usual
+    finally:
+        torch.set_num_threads(usual)

@@ -1,0 +1,162 @@
+"""One step of training: the forward pass, the loss, the gradients and the update."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from workings.models.network import Network
+from workings.training.batches import Batch, Batches
+from workings.training.dropout import Dropout
+from workings.training.engine import TrainingEngine
+from workings.training.module import TransformerModule
+from workings.training.settings import Settings
+from workings.training.team import Team
+from workings.transformer import forward
+
+MOMENTS = ("exp_avg", "exp_avg_sq")  # Adam's running means of the gradient and of its square
+
+
+class _Predictor(nn.Module):
+    """Logits for real tokens only: the output layer is too costly to spend on padding."""
+
+    def __init__(self, model: TransformerModule, dropout: Dropout | None) -> None:
+        super().__init__()
+        self.model, self._dropout = model, dropout
+
+    def forward(self, batch: Batch, wanted: np.ndarray) -> Tensor:
+        """wanted: [batch, token] of bool -> [wanted token, vocabulary]"""
+        dropout = self._dropout if self.model.training else None
+        t = TrainingEngine(self.model.config, dict(self.model.named_parameters()), dropout)
+        sources = None if batch.sources is None else t.tensor(batch.sources)
+        x = self.model.last_states(
+            t, t.tensor(batch.inputs), batch.lengths, sources, batch.source_lengths
+        ).flatten(0, 1)
+        if not wanted.all():
+            x = x.index_select(0, t.tensor(np.flatnonzero(wanted)))
+        return forward.unembed(t, x)
+
+
+class Learner:
+    """A model and its optimiser. `settings` must have been completed."""
+
+    def __init__(self, network: Network, settings: Settings, most_tokens: int, team: Team) -> None:
+        self._settings, self._team = settings, team
+        self.model = TransformerModule(network).to(team.device)
+        self._parameters = dict(self.model.named_parameters())
+        config, self._dropout = network.config, None
+        if config.dropout:
+            cells = most_tokens * config.d_model
+            self._dropout = Dropout(config.dropout, cells, settings.seed, team.device)
+        self._predict = _Predictor(self.model, self._dropout)
+        self._predict_together: nn.Module = self._predict
+        if team.size > 1:
+            self._predict_together = nn.parallel.DistributedDataParallel(self._predict)
+
+        matrices = [value for name, value in self._parameters.items() if _is_matrix(name)]
+        others = [value for name, value in self._parameters.items() if not _is_matrix(name)]
+        self._optimiser = torch.optim.AdamW(
+            [{"params": matrices}, {"params": others, "weight_decay": 0.0}],
+            betas=(0.9, 0.98),
+            weight_decay=settings.weight_decay,
+            fused=True,
+        )
+        for value in self._parameters.values():  # made now, so that a checkpoint can fill them
+            self._optimiser.state[value] = {
+                "step": torch.zeros((), device=team.device),
+                **{moment: torch.zeros_like(value) for moment in MOMENTS},
+            }
+
+    def learn(self, batch: Batch, step: int, learning_rate: float) -> float:
+        """Update the weights. Gives the summed loss of this process's share of the batch."""
+        share = self._team.share(len(batch.lengths))
+        idle = share.start == share.stop  # it must still take part in summing the gradients
+        own = batch.rows(slice(0, 1) if idle else share)
+        if self._dropout:
+            self._dropout.begin(step, first_row=0 if idle else share.start)
+
+        real = _real_tokens(own)
+        logits = self._predict_together(own, real)
+        labels = torch.as_tensor(own.labels[real], device=logits.device)
+        loss, gradient = loss_and_gradient(logits, labels, self._settings.label_smoothing or 0.0)
+        logits.backward(gradient.zero_() if idle else gradient)
+
+        # DistributedDataParallel averages over processes; the mean over tokens is wanted.
+        self._scale_and_clip(self._team.size / int(batch.lengths.sum()))
+        for group in self._optimiser.param_groups:
+            group["lr"] = learning_rate
+        self._optimiser.step()
+        self._optimiser.zero_grad()
+        return 0.0 if idle else loss.item()
+
+    def _scale_and_clip(self, scale: float) -> None:
+        gradients = [value.grad for value in self._parameters.values() if value.grad is not None]
+        factor = torch.tensor(scale, device=self._team.device)
+        if self._settings.clip:
+            factor = factor.minimum(self._settings.clip / nn.utils.get_total_norm(gradients))
+        torch._foreach_mul_(gradients, factor)
+
+    @torch.no_grad()
+    def logits(self, batch: Batch, wanted: np.ndarray) -> Tensor:
+        """Without dropout."""
+        self.model.eval()
+        try:
+            return self._predict(batch, wanted)
+        finally:
+            self.model.train()
+
+    def mean_loss(self, batches: Batches | list[Batch]) -> float:
+        total, tokens = 0.0, 0
+        for batch in batches:
+            real = _real_tokens(batch)
+            logits = self.logits(batch, real)
+            labels = torch.as_tensor(batch.labels[real], device=logits.device)
+            total += nn.functional.cross_entropy(logits, labels, reduction="sum").item()
+            tokens += len(labels)
+        return total / tokens
+
+    # What a checkpoint holds.
+
+    def _state(self) -> dict[str, Tensor]:
+        state = {name: value.detach() for name, value in self._parameters.items()}
+        for name, value in self._parameters.items():
+            state |= {f"{kind}.{name}": self._optimiser.state[value][kind] for kind in MOMENTS}
+        return state
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {name: value.cpu().numpy() for name, value in self._state().items()}
+
+    def restore(self, arrays: Mapping[str, np.ndarray] | None, step: int) -> None:
+        """Only the leader has the arrays: other machines need not share its disk."""
+        for name, value in self._state().items():
+            if arrays is not None:
+                value.copy_(torch.tensor(arrays[name]))
+            self._team.copy_from_leader(value)
+        for state in self._optimiser.state.values():
+            state["step"].fill_(step)
+
+
+@torch.no_grad()
+def loss_and_gradient(logits: Tensor, labels: Tensor, smoothing: float) -> tuple[Tensor, Tensor]:
+    """The summed cross-entropy, and the gradient at the logits of its label-smoothed form.
+
+    That gradient is softmax − target. Written out, it takes a third of autograd's passes over
+    the largest tensor of the step.
+    """
+    places = (torch.arange(len(labels), device=labels.device), labels)
+    log_probabilities = logits.log_softmax(-1)
+    loss = -log_probabilities[places].sum()
+    gradient = log_probabilities.exp_()
+    if smoothing:
+        gradient -= smoothing / logits.shape[-1]
+    gradient[places] -= 1 - smoothing
+    return loss, gradient
+
+
+def _real_tokens(batch: Batch) -> np.ndarray:
+    return np.arange(batch.inputs.shape[1]) < batch.lengths[:, None]
+
+
+def _is_matrix(name: str) -> bool:
+    return name.rpartition(".")[2].startswith("w_")

@@ -1,0 +1,85 @@
+"""What a run says while it trains: plain lines, which suit a terminal, a log and a notebook."""
+
+import time
+
+from workings.messages import _, notify
+from workings.text.display import pad, printable, shorten, width
+from workings.training.history import Point
+from workings.training.preparation import Prepared
+
+_LINE_SECONDS = 15
+_SAMPLE_SECONDS = 5
+_COLUMNS = 78
+
+
+class Progress:
+    def __init__(self, quiet: bool) -> None:
+        self._quiet = quiet
+        self._headings: list[str] = []
+        self._last_line = self._last_samples = time.monotonic()
+
+    def say(self, message: str) -> None:
+        if not self._quiet:
+            notify(message)
+
+    def introduce(self, prepared: Prepared, device: object) -> None:
+        counts = {"count": len(prepared.training), "held": len(prepared.validation)}
+        if prepared.training.sources is None:
+            self.say(_("Texts: {count:,} to train on, {held:,} to validate on.", **counts))
+        else:
+            self.say(_("Sentence pairs: {count:,} to train on, {held:,} to validate on.", **counts))
+        network = prepared.network
+        self.say(
+            _(
+                "Training {parameters:,} parameters on {device}, with a vocabulary of {size:,}.",
+                parameters=sum(value.size for value in network.weights.values()),
+                device=device,
+                size=network.tokenizer.size,
+            )
+        )
+
+    def show(self, done: float, point: Point, always: bool) -> None:
+        if self._headings and not always and time.monotonic() < self._last_line + _LINE_SECONDS:
+            return
+        if not self._headings:
+            self._headings = [
+                _("done"),
+                _("step"),
+                _("epoch"),
+                _("loss"),
+                _("validation"),
+                _("tokens/s"),
+                _("time left"),
+            ]
+            self._line(self._headings)
+        left = round(point.seconds * (1 - done) / done)
+        self._line(
+            [
+                f"{done:.0%}",
+                f"{point.step:,}",
+                f"{point.epoch:.1f}",
+                f"{point.loss:.4g}" if point.loss >= 1e4 else f"{point.loss:.3f}",
+                "" if point.validation_loss is None else f"{point.validation_loss:.3f}",
+                f"{point.tokens / point.seconds:,.0f}",
+                f"{left // 60}:{left % 60:02}",
+            ]
+        )
+
+    def _line(self, cells: list[str]) -> None:
+        widths = [max(6, width(heading)) + 2 for heading in self._headings]
+        self.say("".join(pad(cell, n, right=True) for cell, n in zip(cells, widths, strict=True)))
+        self._last_line = time.monotonic()
+
+    def wants_samples(self, done: float) -> bool:
+        due = done >= 1 or time.monotonic() >= self._last_samples + _SAMPLE_SECONDS
+        return due and not self._quiet
+
+    def show_samples(self, samples: list[tuple[str, str]]) -> None:
+        for given, written in samples:
+            lines = [f"    {printable(given)}", f"→ {printable(written.strip())}"]
+            if width(" ".join(lines)) <= _COLUMNS:
+                self.say(" ".join(lines))
+            else:
+                self.say(shorten(lines[0], _COLUMNS))
+                self.say(shorten(f"    {lines[1]}", _COLUMNS))
+        self._last_samples = time.monotonic()

@@ -1,0 +1,160 @@
+"""Sentence pairs from a TSV or CSV file, as people and spreadsheets really write them."""
+
+import csv
+import re
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+
+from workings.messages import WorkingsError, _, notify
+from workings.text.display import shorten
+from workings.training.columns import choose_columns, is_header
+from workings.training.skipping import Reason, Skipped
+
+SAMPLE_LINES = 2_000
+_MOST_LINES_IN_A_CELL = 20
+_MOST_TITLE_LINES = 10
+_DECLARED = re.compile('"?sep=(.)"?', re.IGNORECASE)  # Excel's own first line
+_QUOTED = re.compile('"(?:[^"]|"")*"')
+
+
+@dataclass(frozen=True)
+class Dialect:
+    delimiter: str
+    quoting: bool  # False: a quotation mark is part of the sentence
+
+
+def is_tab_separated(sample: Sequence[str]) -> bool:
+    """Whether a file with no telling name holds pairs rather than prose."""
+    lines = [line.strip() for line in sample if line.strip()]
+    return 2 * sum("\t" in line for line in lines) > len(lines)
+
+
+def table_pairs(
+    lines: Iterable[str], name: str, columns: str | None, skipped: Skipped
+) -> Iterator[tuple[int, str, str]]:
+    """Each pair, after its line number."""
+    remaining = enumerate(lines, 1)
+    sample = list(islice(remaining, SAMPLE_LINES))
+    declared = _DECLARED.fullmatch(sample[0][1].strip(" ")) if sample else None
+    sample = sample[1:] if declared else sample
+    dialect = _dialect([line for _number, line in sample], declared[1] if declared else None)
+
+    records = _records(chain(sample, remaining), dialect)
+    first = list(islice(records, SAMPLE_LINES))
+    widths = Counter(len(cells) for _number, cells in first if len(cells) > 1)
+    if not widths:
+        raise WorkingsError(
+            _(
+                "{file} has no line with two columns. Sentence pairs need a tab, a comma or a "
+                "semicolon between the two sentences, or else two files.",
+                file=name,
+            )
+        )
+    header, body = _without_heading(first, dialect, columns, name)
+    source, target = choose_columns(header, [cells for _number, cells in body], columns, name)
+    # An unquoted comma in a sentence makes an extra column, and there is no telling which.
+    most = max(widths.most_common(1)[0][0], len(header or ()))
+    for number, cells in chain(body, records):
+        if dialect.delimiter != "\t" and len(cells) > most:
+            skipped.add(Reason.TOO_MANY_COLUMNS, number)
+        elif cells == header:  # files joined end to end
+            skipped.add(Reason.HEADER, number)
+        else:
+            cells += [""] * (max(source, target) + 1 - len(cells))
+            yield number, cells[source], cells[target]
+
+
+def _dialect(sample: list[str], delimiter: str | None) -> Dialect:
+    if delimiter == "\t" or (delimiter is None and is_tab_separated(sample)):
+        return Dialect("\t", _spreadsheet_quoted(sample))
+    if delimiter is not None:
+        return Dialect(delimiter, quoting=True)
+
+    def regularity(dialect: Dialect) -> tuple[int, int]:
+        rows = [cells for _number, cells in _records(enumerate(sample), dialect) if cells[1:]]
+        same = max(Counter(map(len, rows)).values(), default=0)
+        return same, any(map(is_header, rows[:_MOST_TITLE_LINES]))
+
+    # On a tie the rarer mark wins: every sentence may well hold one comma.
+    rarest_first = [Dialect(mark, quoting=True) for mark in "\t|;,"]
+    best = max(rarest_first, key=regularity)
+    wide = max((Dialect(mark, quoting=True) for mark in "；，"), key=regularity)
+    return wide if regularity(wide)[0] > 2 * regularity(best)[0] else best
+
+
+def _spreadsheet_quoted(sample: list[str]) -> bool:
+    """A corpus has lines such as `"Hi," he said.` A spreadsheet would quote that whole cell."""
+    cells = [cell.strip() for line in sample for cell in line.split("\t") if cell.strip()]
+    whole = [cell[1:-1] for cell in cells if _QUOTED.fullmatch(cell)]
+    if 2 * len(whole) > len(cells) or any('""' in cell for cell in whole):
+        return True
+    others = [cell for cell in cells if '"' in cell and not _QUOTED.fullmatch(cell)]
+    # Otherwise it quotes only for a reason: a comma, or a line break that leaves two halves.
+    halves = all(cell.count('"') % 2 and '"' in (cell[0], cell[-1]) for cell in others)
+    bare = any("," in cell and '"' not in cell for cell in cells)
+    return (
+        halves
+        and all("," in cell for cell in whole)
+        and not (whole and bare)
+        and (bool(whole or others) and len(others) % 2 == 0)
+    )
+
+
+def _records(lines: Iterable[tuple[int, str]], dialect: Dialect) -> Iterator[tuple[int, list[str]]]:
+    """Each row that is not blank, without its empty last cells, after its line number."""
+    lines, ahead = iter(lines), deque[tuple[int, str]]()
+    while (entry := ahead.popleft() if ahead else next(lines, None)) is not None:
+        number, line = entry
+        cells = line.split(dialect.delimiter)
+        if dialect.quoting and '"' in line:
+            ahead.extend(islice(lines, _MOST_LINES_IN_A_CELL - len(ahead)))
+            reader = csv.reader(
+                (f"{_trimmed(text, dialect)}\n" for _number, text in (entry, *ahead)),
+                delimiter=dialect.delimiter,
+                skipinitialspace=True,
+                strict=True,
+            )
+            try:
+                cells = next(reader)
+            except csv.Error:
+                pass  # a stray quotation mark is text, and must not swallow the next lines
+            else:
+                for _line in range(reader.line_num - 1):
+                    ahead.popleft()
+        cells = [cell.strip() for cell in cells]
+        while cells and not cells[-1]:
+            cells.pop()
+        if cells:
+            yield number, cells
+
+
+def _trimmed(line: str, dialect: Dialect) -> str:
+    """Without spaces after a closing quotation mark, which the csv module refuses."""
+    mark = re.escape(dialect.delimiter)
+    return re.sub(f'(?<!")" +(?=$|{mark})', '"', line) if '" ' in line else line
+
+
+def _without_heading(
+    rows: list[tuple[int, list[str]]], dialect: Dialect, columns: str | None, name: str
+) -> tuple[list[str] | None, list[tuple[int, list[str]]]]:
+    """The header if there is one, and the rows after it and after any title."""
+    start = next(place for place, (_number, cells) in enumerate(rows) if len(cells) > 1)
+    header = None
+    # A title with a comma in it looks like a pair, unless a header follows.
+    reach = _MOST_TITLE_LINES if dialect.delimiter != "\t" else 1
+    for place, (_number, cells) in enumerate(rows[start : start + reach], start):
+        if is_header(cells, columns, certain=place > start):
+            header, start = cells, place + 1
+            break
+    for number, cells in rows[: min(start, _MOST_TITLE_LINES)]:
+        notify(
+            _(
+                "{file}, line {line}: skipped as a title or header: {text}",
+                file=name,
+                line=number,
+                text=shorten(" | ".join(cells), 40),
+            )
+        )
+    return header, rows[min(start, _MOST_TITLE_LINES if header is None else start) :]

@@ -1,0 +1,72 @@
+"""The processes that train together under torchrun, and the device that each one uses."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import torch
+from torch import distributed
+
+from workings.messages import WorkingsError, _
+
+
+@dataclass(frozen=True)
+class Team:
+    device: torch.device
+    rank: int = 0
+    size: int = 1
+
+    def share(self, rows: int) -> slice:
+        """This process's rows of a batch."""
+        return slice(rows * self.rank // self.size, rows * (self.rank + 1) // self.size)
+
+    def add_up(self, numbers: Sequence[float]) -> list[float]:
+        if self.size == 1:
+            return list(numbers)
+        totals = torch.tensor(numbers, dtype=torch.float64, device=self.device)
+        distributed.all_reduce(totals)
+        return totals.tolist()
+
+    def copy_from_leader(self, tensor: torch.Tensor) -> None:
+        if self.size > 1:
+            distributed.broadcast(tensor, src=0)
+
+
+@contextmanager
+def joined(device_name: str | None = None) -> Iterator[Team]:
+    """Join the other processes, if torchrun started any."""
+    device = _device(device_name)
+    if int(os.environ.get("WORLD_SIZE", "1")) == 1:
+        yield Team(device)
+        return
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
+    ours = not distributed.is_initialized()
+    if ours:
+        distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
+    try:
+        yield Team(device, distributed.get_rank(), distributed.get_world_size())
+    finally:
+        if ours:
+            distributed.destroy_process_group()
+
+
+def _device(name: str | None) -> torch.device:
+    if name is None:
+        local_rank = os.environ.get("LOCAL_RANK")
+        if torch.cuda.is_available():
+            return torch.device("cuda", int(local_rank or 0) % torch.cuda.device_count())
+        return torch.device(
+            "mps" if torch.backends.mps.is_available() and not local_rank else "cpu"
+        )
+    try:
+        device = torch.device(name)
+        if device.type == "cuda" and device.index is None:
+            device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", "0")))
+        torch.zeros(1, device=device).item()
+    except (RuntimeError, AssertionError, ImportError):
+        raise WorkingsError(
+            _("PyTorch cannot use the device {device} here. Try cpu.", device=name)
+        ) from None
+    return device
