@@ -176,8 +176,11 @@ def _is_wrapped(lines: list[str]) -> bool:
     lines = [line for line in lines if line.strip()]
     if len(lines) < 2 or all(line.rstrip().endswith(",") for line in lines[:-1]):
         return True
-    cell = max(map(len, " ".join(lines).split()))
-    return len(lines[0]) < _NUMPY_LINE_WIDTH <= len(lines[0]) + cell + 4
+    # NumPy pads its cells to line up their points, and breaks a line when the next will not fit.
+    parts = [cell.partition(".") for line in lines for cell in line.split()]
+    cell = max(len(part[0]) for part in parts) + max(len(part[2]) for part in parts) + 2
+    used = cell * len(lines[0].split())
+    return used <= _NUMPY_LINE_WIDTH <= used + cell + 1 and len(lines[0]) > used - cell
 
 
 def _too_deep() -> WorkingsError:

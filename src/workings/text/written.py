@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import lru_cache
@@ -160,5 +160,5 @@ def check_cells(shape: Sequence[int]) -> None:
         )
 
 
-def shape_text(shape: Sequence[int | None]) -> str:
-    return "×".join("?" if size is None else str(size) for size in shape) or "1"
+def shape_text(shape: Iterable[int | None]) -> str:
+    return "×".join(str(size or "?") for size in shape) or "1"
