@@ -1,0 +1,119 @@
+"""A trace before and after a change, side by side."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from workings.analysis.prediction import (
+    MASKS,
+    Guess,
+    Position,
+    Prediction,
+    find_position,
+    find_token,
+    label_on,
+)
+from workings.messages import WorkingsError, _
+from workings.trace.addresses import cell_text
+from workings.trace.trace import Trace
+
+_MOST_CELLS = 12
+
+
+class Shift(NamedTuple):
+    """One token's standing."""
+
+    before: Guess
+    after: Guess
+
+
+class Switch(NamedTuple):
+    """Another position, whose likeliest token is no longer the same."""
+
+    position: Position
+    before: Guess
+    after: Guess
+
+
+class Moved(NamedTuple):
+    cell: str
+    before: float
+    after: float
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison:
+    """A run that stops short of a prediction is compared at the last step that it reaches."""
+
+    step: str  # `probabilities`, or that last step
+    position: Position | None = None
+    token: Shift | None = None  # the token asked about, or the likeliest before
+    before: tuple[Guess, ...] = ()  # the likeliest tokens
+    after: tuple[Guess, ...] = ()
+    shifts: tuple[Shift, ...] = ()  # for each token of `before`, `after` and `token`
+    total_variation: float | None = None  # the share of the probability that moved
+    elsewhere: tuple[Switch, ...] = ()  # in the rest of a translation, or at other masks
+    loss: tuple[float, float] | None = None  # before and after
+    cells: tuple[Moved, ...] = ()  # without a prediction: those of `step` that moved most
+    cells_moved: int = 0
+
+
+def compare(
+    before: Trace,
+    after: Trace,
+    position: str | int | None = None,
+    token: str | int | None = None,
+    top: int = 5,
+) -> Comparison:
+    if position is None and token is None and not before.step("probabilities").available:
+        return _compare_last_step(before, after)
+    before.require("probabilities")
+    where = find_position(before, position)
+    old, new = (Prediction.at(trace, where.place) for trace in (before, after))
+    old_best, new_best = old.likeliest(top), new.likeliest(top)
+    followed = old_best[0] if token is None else find_token(before, token)
+    shifts = {i: Shift(old.of(i), new.of(i)) for i in (*old_best, *new_best, followed)}
+    has_loss = "loss" in before.steps and before.step("loss").available
+    return Comparison(
+        step="probabilities",
+        position=where,
+        token=shifts[followed],
+        before=tuple(map(old.of, old_best)),
+        after=tuple(map(new.of, new_best)),
+        shifts=tuple(shifts.values()),
+        total_variation=float(np.abs(new.probabilities - old.probabilities).sum() / 2),
+        elsewhere=_switches(before, after, where),
+        loss=(float(before.value("loss")), float(after.value("loss"))) if has_loss else None,
+    )
+
+
+def _switches(before: Trace, after: Trace, shown: Position) -> tuple[Switch, ...]:
+    axis = before.step("probabilities").axes[0]
+    old, new = (trace.value("probabilities").argmax(axis=-1) for trace in (before, after))
+    translates = before.config.architecture == "encoder-decoder"
+    return tuple(
+        Switch(
+            Position(place, label_on(axis, place), shown.predicts_next),
+            Prediction.at(before, place).of(int(old[place])),
+            Prediction.at(after, place).of(int(new[place])),
+        )
+        for place in np.flatnonzero(old != new).tolist()
+        if place != shown.place and (translates or label_on(axis, place) in MASKS)
+    )
+
+
+def _compare_last_step(before: Trace, after: Trace) -> Comparison:
+    steps = [step for step in before.reached() if step.kind == "step"]
+    computed = [step for step in steps if step.used and after.step(step.name).available]
+    if not computed:
+        raise WorkingsError(_("Nothing can be computed from what is given, so nothing changes."))
+    step = computed[-1]
+    old, new = before.value(step.name), after.value(step.name)
+    with np.errstate(invalid="ignore"):  # −∞ − −∞, and heads that lack an input, count as 0
+        distance = np.nan_to_num(np.abs(new - old))
+    moved = int(np.count_nonzero(distance))
+    largest = np.argsort(-distance, axis=None, kind="stable")[: min(moved, _MOST_CELLS)]
+    places = [tuple(map(int, np.unravel_index(each, old.shape))) for each in sorted(largest)]
+    cells = (Moved(cell_text(step, at), float(old[at]), float(new[at])) for at in places)
+    return Comparison(step.name, cells=tuple(cells), cells_moved=moved)

@@ -1,0 +1,31 @@
+"""What `whatif`, `contributions`, `heads` and `rank` share."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from workings.cli.console import print_json
+
+position = click.option(
+    "--position",
+    metavar="WORD|INDEX",
+    help="Where to read the prediction.  [default: the first [MASK], or the last token]",
+)
+token = click.option(
+    "--token", metavar="TOKEN", help="The token to follow.  [default: the likeliest]"
+)
+
+
+def top(default: int, about: str) -> Callable[..., Any]:
+    kind = click.IntRange(min=1)
+    return click.option(
+        "--top", metavar="N", type=kind, default=default, help=f"{about}  [default: {default}]"
+    )
+
+
+def show(result: Any, as_json: bool) -> None:
+    if as_json:
+        print_json(result.to_dict())
+    else:
+        click.echo(result)
