@@ -35,9 +35,7 @@ def time_for_a_token() -> None:
     config = network.config
     weights = sum(network.weights[name].size for name in network.weights)
     cells = [weights + 2 * config.layers * config.d_model * length for length in LENGTHS]
-    print(
-        f"The cache grows {LENGTHS[-1] / LENGTHS[0]:.0f} times, and all that a token reads {cells[-1] / cells[0]:.2f} times"
-    )
+    print(f"Weights and cache together grow {cells[-1] / cells[0]:.2f} times")
     slope = statistics.linear_regression(LENGTHS, list(times.values())).slope
     print(f"Each cached token adds {1e6 * slope:.1f} µs")
     growth = times[str(LENGTHS[-1])] / times[str(LENGTHS[0])]

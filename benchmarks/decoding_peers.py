@@ -41,7 +41,7 @@ def installed(module: str, pip_name: str) -> bool:
 
 
 def in_ctranslate2(name: str, kind: str) -> object:
-    """A hub model as CTranslate2's `Generator` or `Translator`, in float32, on PyTorch's threads."""
+    """A hub model as CTranslate2's `Generator` or `Translator`, in float32."""
     import ctranslate2
     import torch
 

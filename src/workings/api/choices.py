@@ -2,27 +2,36 @@
 
 import secrets
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from workings.api.trace import Trace
 from workings.api.writer import Prompt, Writer
 from workings.render.choices import ChoiceReport, Reopening
+from workings.text.display import printable
 
 
-@dataclass(frozen=True)
 class Choices:
     """What a model wrote, as `text`. Printing this shows how each token was chosen."""
 
-    text: str
-    _report: str
+    def __init__(self, writer: Writer, prompt: Prompt, model: str) -> None:
+        self._network, self._read = writer.network, prompt.ids
+        self._report: list[str] = []
+        written = explain_choices(writer, prompt, model, self._report.append)
+        self._written = [token for token in written if token not in writer.network.end_ids]
+        self.text = "".join(writer.pieces(prompt, written))
 
-    def __str__(self) -> str:
-        return self._report
+    def trace(self) -> Trace:
+        """One pass over exactly the tokens that were read and written, to open any position."""
+        return Trace(self._network.trace_ids(self._read, self._written))
 
-    __repr__ = __str__
+    def __repr__(self) -> str:
+        return "\n".join(self._report)
 
 
-def explain_choices(writer: Writer, prompt: Prompt, model: str, show: Callable[[str], None]) -> str:
-    """Pass each part of the report to `show` as it is ready, and return the text written."""
+def explain_choices(
+    writer: Writer, prompt: Prompt, model: str, show: Callable[[str], None]
+) -> list[int]:
+    """Pass each part of the report to `show` as it is ready, and return the tokens written."""
     strategy = writer.settings.strategy
     if strategy.samples and strategy.seed is None:  # choose one, so that the run can be repeated
         strategy = replace(strategy, seed=secrets.randbelow(10**6))
@@ -35,7 +44,7 @@ def explain_choices(writer: Writer, prompt: Prompt, model: str, show: Callable[[
     text = "".join(writer.pieces(prompt, written))
     show(report.conclusion(text, written, _reopening(writer, prompt, written, model)))
     writer.report_limit(prompt, written)
-    return text
+    return written
 
 
 def _reopening(writer: Writer, prompt: Prompt, written: Sequence[int], model: str) -> Reopening:
@@ -58,7 +67,7 @@ def _reopening(writer: Writer, prompt: Prompt, written: Sequence[int], model: st
     while ids:
         target = tokenizer.decode([*lead_in, *ids], special=True)[skip:]
         for spelling in (target, target.removeprefix(" ")):
-            readable = spelling.strip() and "\0" not in spelling
+            readable = spelling.strip() and printable(spelling, lines=True) == spelling
             if readable and tokenizer.encode(spelling, special=False) == ids:
                 return Reopening(model, text, spelling, steps=min(len(ids) + 1, len(written)))
         ids = ids[:-1]

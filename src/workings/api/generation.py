@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Literal, TypedDict, Unpack, overload
 
+from workings.messages import _
+
 if TYPE_CHECKING:
     from workings.api.choices import Choices
     from workings.api.writer import Settings, Writer
@@ -89,14 +91,10 @@ class Generating:
         **options: Unpack[Decoding],
     ) -> Choices:
         """Like `generate`, keeping each step. Print the result; its `text` is what was written."""
-        from workings.api.choices import Choices, explain_choices
+        from workings.api.choices import Choices
 
         writer = self._writer(text, options)
-        parts: list[str] = []
-        prompt = writer.prompt(text, chat, system)
-        return Choices(
-            explain_choices(writer, prompt, self._source.name, parts.append), "\n".join(parts)
-        )
+        return Choices(writer, writer.prompt(text, chat, system), self._source.name)
 
     @overload
     def translate(  # type: ignore[overload-overlap]
@@ -131,9 +129,8 @@ class Generating:
         `prefix` goes before every line, as T5's "translate English to French:" must. The options
         are those of `generate`. A line that is too long is refused before anything is translated.
         """
-        from workings.api.translator import WINDOW, Translator, split_lines
+        from workings.api.translator import Translator, sample_of, split_lines
         from workings.decoding.strategy import refuse
-        from workings.messages import _
 
         settings = settings_from(options, batch_size)
         if isinstance(text, str):
@@ -143,7 +140,7 @@ class Generating:
         if not all(isinstance(line, str) for line in lines):
             refuse("text", text, _("a string, or a list of strings"))
 
-        translator = Translator(self._source.network(" ".join(lines[:WINDOW])), settings, prefix)
+        translator = Translator(self._source.network(sample_of(lines)), settings, prefix)
         translator.check_lengths(lines)
         translations = [
             each for window in translator.translate(lines, len(lines)) for each in window

@@ -10,6 +10,7 @@ from workings.messages import WorkingsError, _, notify
 from workings.models.network import Network
 
 WINDOW = 512  # lines read ahead, so that those of similar length can share a batch
+_SAMPLE_WORDS = 200
 _UNKNOWN_NOTICES = 3
 _LINE_BREAK = re.compile("\r\n|[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]")
 
@@ -17,6 +18,12 @@ _LINE_BREAK = re.compile("\r\n|[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]")
 def split_lines(text: str) -> list[str]:
     """As a file's lines are split, except that a final line ending starts an empty line."""
     return re.split("\r\n|[\n\r]", text)
+
+
+def sample_of(lines: Iterable[str]) -> str | None:
+    """The first distinct words, for a model such as `toy` that makes its vocabulary from them."""
+    words = dict.fromkeys(word for line in islice(lines, WINDOW) for word in line.split())
+    return " ".join(islice(words, _SAMPLE_WORDS)) or None
 
 
 class Translator:

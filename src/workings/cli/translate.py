@@ -5,13 +5,12 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from io import BufferedIOBase
-from itertools import islice
 from typing import Unpack, cast
 
 import click
 
 from workings.api.generation import Decoding, settings_from
-from workings.api.translator import WINDOW, Translator, split_lines
+from workings.api.translator import Translator, sample_of, split_lines
 from workings.api.writer import Settings
 from workings.cli import options
 from workings.cli.decoding import decoding_options, write
@@ -81,7 +80,7 @@ def command(
     with _counted(_input_lines(text, source, encoding)) as (count, lines):
         if references is not None:
             check_pairing(count, len(references))
-        network = open_model(model, encoding).network(" ".join(islice(lines(), WINDOW)))
+        network = open_model(model, encoding).network(sample_of(lines()))
         translator = Translator(network, settings, prefix)
         if text is not None:
             translator.check_lengths(lines())

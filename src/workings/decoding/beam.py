@@ -34,7 +34,7 @@ class _Beams:
     """One text's search."""
 
     def __init__(self, strategy: Strategy, limit: int, end_ids: Collection[int]) -> None:
-        self._width, self._penalty = strategy.beam, strategy.length_penalty
+        self._strategy, self._width = strategy, strategy.beam
         self._limit, self._end_ids = limit, end_ids
         self.running = [Candidate((), 0, 0.0, 0.0, "kept")]
         self.finished: list[Finished] = []
@@ -74,7 +74,7 @@ class _Beams:
         return Output(ids, last) if last in self._end_ids else Output([*ids, last], None)
 
     def _score(self, candidate: Candidate) -> float:
-        return candidate.total / len(candidate.ids) ** self._penalty
+        return self._strategy.score(candidate.total, len(candidate.ids))
 
 
 def beam_search(

@@ -30,7 +30,7 @@ class Decoder:
         if engine.config.architecture == "encoder-decoder":
             ids, lengths = pad(texts)
             layout = engine.layout("encoder", lengths)
-            self._source = forward.encode(engine, engine.tensor(ids), layout)
+            self._source = forward.encode(engine.fresh(), engine.tensor(ids), layout)
             self._source_mask = engine.padding_mask(lengths)
             texts = [[start_id or 0]] * len(texts)
         self._prompts = np.array(texts, dtype=np.int64)  # [text, token]
@@ -94,7 +94,7 @@ class UncachedDecoder(Decoder):
         self, engine: InferenceEngine, texts: Sequence[Sequence[int]], start_id: int | None
     ) -> None:
         super().__init__(engine, texts, start_id)
-        self.engine = engine
+        self.engine = engine.fresh()
         self._written = self._prompts[:, None]  # [text, beam, token]
 
     def start(self) -> Tensor:

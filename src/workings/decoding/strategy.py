@@ -60,6 +60,10 @@ class Strategy:
         options = (self.temperature, self.top_k, self.top_p, self.seed)
         return self.temperature != 0 and any(option is not None for option in options)
 
+    def score(self, total: float, length: int) -> float:
+        """What beams are ranked by: a total log-probability, forgiven some of its length."""
+        return total / length**self.length_penalty
+
 
 def check_count(option: str, value: object, least: int = 1, most: int | None = None) -> None:
     whole = _number(value) if isinstance(value, Integral) else math.nan

@@ -51,17 +51,18 @@ class Engine(ABC):
     def within(self, scope: str) -> Self:
         inner = self._inner.get(scope)
         if inner is None:
-            inner = self._inner[scope] = self._copy()
+            inner = self._inner[scope] = self.fresh()
             inner.scope = f"{self.scope}{scope}."
         return inner
 
     def cached(self) -> Self:
         """The same engine with an empty cache of its own, for one batch of texts."""
-        engine = self._copy()
+        engine = self.fresh()
         engine.cache = Cache(self.allocate)
         return engine
 
-    def _copy(self) -> Self:
+    def fresh(self) -> Self:
+        """A copy that shares the weights, so that passes in two threads cannot meet."""
         engine = copy.copy(self)
         engine._inner = {}
         return engine

@@ -45,8 +45,8 @@ class InferenceEngine(Engine):
         # This scope's own: results of a fused product that have not been asked for yet.
         self._waiting: dict[str, Tensor] = {}
 
-    def _copy(self) -> Self:
-        engine = super()._copy()
+    def fresh(self) -> Self:
+        engine = super().fresh()
         engine._waiting = {}
         return engine
 

@@ -1,19 +1,16 @@
 """Each decoding step as a small table, for a terminal of 80 columns."""
 
-import os
-import re
 import shlex
-import subprocess
 from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from workings.decoding.beam import BeamStep, Finished
+from workings.decoding.beam import BeamStep
 from workings.decoding.sampling import Choice, softmax
 from workings.decoding.strategy import Strategy
 from workings.messages import N_, _
-from workings.text.display import pad, printable, shorten, width, wrap
+from workings.text.display import pad, printable, shell_word, shorten, width, wrap
 
 if TYPE_CHECKING:
     from workings.text.tokenizer import Tokenizer
@@ -44,7 +41,7 @@ class ChoiceReport:
         self._tokenizer, self._strategy, self._end_ids = tokenizer, strategy, end_ids
         self._before = list(before)
         self._chosen: list[int] = []
-        self._finished: list[Finished] = []
+        self._last_beams: BeamStep | None = None
         self._steps = 0
 
     def introduction(self) -> str:
@@ -89,7 +86,7 @@ class ChoiceReport:
         return "\n".join(["", *lines])
 
     def conclusion(self, text: str, written: Sequence[int], reopening: Reopening) -> str:
-        parts = ["\n".join(self._ranking())] if self._finished else []
+        parts = ["\n".join(self._ranking(self._last_beams))] if self._last_beams else []
         parts.append(_("Result:") + "\n" + printable(text, lines=True))
         if reopening.steps:
             parts.append(self._commands(written, reopening))
@@ -132,7 +129,7 @@ class ChoiceReport:
             cell=cell,
             text=self._ending(read, 36),
         )
-        lines = [heading, *_table(rows, left=2, least=(1, 14))]
+        lines = [heading, *_table(rows, left=2, least=(1, 16, 7))]
         if choice.span is not None:
             draw = _(
                 "The draw is {draw:.4f}, and {token} covers {start:.4f} to {end:.4f}.",
@@ -164,7 +161,7 @@ class ChoiceReport:
     # Beam search.
 
     def _beams(self, step: BeamStep) -> list[str]:
-        self._finished = step.finished
+        self._last_beams = step
         rows = [["", _("beam"), _("next token"), "log p", _("total")]]
         for candidate in step.candidates:
             *earlier, token = candidate.ids
@@ -179,17 +176,25 @@ class ChoiceReport:
             )
         return [_("Step {step}", step=self._steps), *_table(rows, left=3, least=(8, 30, 16))]
 
-    def _ranking(self) -> list[str]:
+    def _ranking(self, last: BeamStep) -> list[str]:
         heading = _(
             "The finished text with the highest score wins. score = total ÷ length^{penalty:g}, "
             "where the power is the length penalty.",
             penalty=self._strategy.length_penalty,
         )
         rows = [["", _("text"), _("total"), _("length"), _("score")]]
-        for place, each in enumerate(self._finished):
+        for place, each in enumerate(last.finished):
             numbers = [f"{each.total:.3f}", str(len(each.ids)), f"{each.score:.3f}"]
             rows.append(["" if place else "→", self._ending(each.ids, 46), *numbers])
-        return [*wrap(heading, COLUMNS), *_table(rows, left=2)]
+        lines = [*wrap(heading, COLUMNS), *_table(rows, left=2)]
+        if best := next((each for each in last.candidates if each.fate == "kept"), None):
+            stop = _(
+                "The search stopped because the best unfinished beam scores {score:.3f}, "
+                "no more than any of these.",
+                score=self._strategy.score(best.total, len(best.ids)),
+            )
+            lines += wrap(stop, COLUMNS)
+        return lines
 
     # Opening the result.
 
@@ -223,7 +228,7 @@ class ChoiceReport:
             ]
         else:
             commands = [["explain", *arguments, *target], ["why", cell, *arguments, *target]]
-        lines = ["  workings " + " ".join(map(shell_word, command)) for command in commands]
+        lines = ["  workings " + " ".join(map(_exact_word, command)) for command in commands]
         return "\n".join([_paragraph(*sentences), *lines])
 
     # Tokens as text. They are quoted, because " the" and "the" are different tokens.
@@ -239,15 +244,10 @@ class ChoiceReport:
         return '"' + shorten(text[::-1], columns - 2)[::-1] + '"'
 
 
-def shell_word(word: str, windows: bool = os.name == "nt") -> str:
-    """`word` as it must be typed. Double quotes, where they do, work in every shell."""
-    if re.fullmatch(r"[A-Za-z0-9_./:=-]+", word):
-        return word
-    if not re.search(r'["$`\\!]', word) and printable(word) == word:
-        return f'"{word}"'
-    if windows:
-        quoted = subprocess.list2cmdline([printable(word, lines=True) + " "])
-        return quoted[:-2] + "\\" * (len(word) - len(word.rstrip("\\"))) + '"'
+def _exact_word(word: str) -> str:
+    """`word` for a shell, line breaks and all: an escape such as \\n would be other tokens."""
+    if printable(word) == word:
+        return shell_word(word)
     if printable(word, lines=True) == word:
         return shlex.quote(word)
     escaped = (
