@@ -60,7 +60,7 @@ class Explanation:
         """Write a document, a figure, the values or a worksheet, as the file's ending says."""
         path = Path(path)
         if path.suffix.lower() in (".yaml", ".yml"):
-            from workings.models.worksheet import worksheet_text
+            from workings.models.worksheet.writing import worksheet_text
 
             write_atomically(path, worksheet_text(self._trace))
             return

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from workings.api.analysis import Analysing
 from workings.api.explanations import Explanation, Why
 from workings.lessons.working import TERMS
 from workings.messages import WorkingsError, _
@@ -18,11 +19,8 @@ from workings.trace.addresses import locate, select
 from workings.trace.changes import apply_changes
 
 
-class Trace:
+class Trace(Analysing):
     """One pass of a model over a text. A step is computed when it is first asked for."""
-
-    def __init__(self, trace: recorded.Trace) -> None:
-        self._trace = trace
 
     def __getitem__(self, name: str) -> np.ndarray:
         """A step by its full or short name, or a part of it such as `weights[0,student]`."""

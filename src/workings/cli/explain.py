@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from workings.analysis.whatif import compare
 from workings.api.explanations import Explanation
 from workings.api.trace import Trace
 from workings.cli import options
@@ -13,6 +14,15 @@ from workings.cli.suggestions import suggestions_text
 from workings.cli.tracing import Run, takes_run
 from workings.lessons.grids import Window
 from workings.messages import WorkingsError, _, notify
+from workings.render.analysis import comparison_text
+from workings.render.terminal import terminal_columns
+
+
+def _print_comparison(run: Run) -> None:
+    # A change may supply what a worksheet lacked, and then there is nothing to compare with.
+    if run.unchanged.step("probabilities").available:
+        comparison = compare(run.unchanged, run.trace)
+        click.echo(f"\n{comparison_text(comparison, terminal_columns())}")
 
 
 def _read_range(_ctx: click.Context, _option: click.Parameter, text: str | None) -> range | None:
@@ -93,5 +103,7 @@ def command(
         print_json(explanation.to_dict())
     elif out is None:
         click.echo(explanation)
+        if run.changes and not steps:
+            _print_comparison(run)
         if not steps:
             click.echo(f"\n{suggestions_text(run, trace, explanation._is_overview)}")

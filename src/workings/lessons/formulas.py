@@ -23,6 +23,8 @@ class Formula(NamedTuple):
 
 def symbol(name: str) -> Notation:
     """`W_Q` for `encoder.0.attention.w_q`; most steps go by the last word of their name."""
+    if name.endswith(".x_hat"):  # serves a norm's derivative, but is not a gradient
+        return Notation("x_hat", r"\hat{x}")
     if name.startswith("grad."):
         of, _via, reader = name.removeprefix("grad.").partition(".via.")
         gradient = notation("∇#0", r"\nabla #0", symbol(of))

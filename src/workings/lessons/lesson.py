@@ -16,8 +16,9 @@ from workings.messages import _, ngettext
 from workings.operations.base import Index
 from workings.operations.elementwise import Mask, Scale
 from workings.operations.moves import Copy
+from workings.text.written import shape_text
 from workings.trace.addresses import Address, select
-from workings.trace.step import Step, shape_text
+from workings.trace.step import Step
 from workings.trace.trace import Trace
 
 _SMALL_PARAMETER = 128  # cells; a bigger one is shown only when it is asked for by name

@@ -22,7 +22,7 @@ def fixed(value: float, decimals: int) -> str:
 def places_needed(values: np.ndarray, decimals: int) -> int:
     """The fewest places, up to `decimals`, that show all of `values` exactly."""
     finite = np.asarray(values, np.float64)[np.isfinite(values)]
-    for places in range(decimals):
+    for places in range(decimals if (np.abs(finite) < _HUGE).all() else 0):
         if (np.abs(finite - finite.round(places)) <= 1e-13 * np.abs(finite)).all():
             return places
     return decimals

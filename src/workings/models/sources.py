@@ -37,9 +37,9 @@ def open_model(
             return open_run(path, built_in)
         return _open_checkpoint(str(path))
     if path.suffix.lower() in _WORKSHEET_ENDINGS:
-        from workings.models.worksheet import read_worksheet
+        from workings.models.worksheet.reading import read_worksheet
 
-        worksheet = read_worksheet(path, encoding)
+        worksheet = read_worksheet(path, None if built_in else encoding, built_in)
         return worksheet if fill is None else worksheet.filled(fill)
     if os.path.isfile(path):  # noqa: PTH113
         raise WorkingsError(

@@ -47,12 +47,14 @@ def pad(text: str, columns: int, right: bool = False) -> str:
 
 
 def shorten(text: str, columns: int) -> str:
-    if width(text) <= columns:
-        return text
-    text = text[:columns]
-    while width(text) >= columns:
+    return text if width(text) <= columns else _start_of(text, columns - 1) + "…"
+
+
+def _start_of(text: str, columns: int) -> str:
+    text = text[: max(columns, 0)]
+    while width(text) > max(columns, 0):
         text = text[:-1]
-    return text + "…"
+    return text
 
 
 def wrap(text: str, columns: int, indent: str = "", hanging: str | None = None) -> list[str]:
@@ -65,9 +67,14 @@ def wrap(text: str, columns: int, indent: str = "", hanging: str | None = None) 
         if not empty and width(line + unit) > columns:
             lines.append(line)
             line, empty = hanging, True
-        if empty and width(line + unit.lstrip(" ")) > columns and "\xa0" in unit:
-            pending += _UNIT.findall(unit.replace("\xa0", " "))[::-1]
-            continue
+        if empty and width(line + unit.lstrip(" ")) > columns:
+            if "\xa0" in unit:
+                pending += _UNIT.findall(unit.replace("\xa0", " "))[::-1]
+                continue
+            # Too long for any line: go on with the rest of it below.
+            word = unit.lstrip(" ")
+            unit = _start_of(word, columns - width(line)) or word[0]
+            pending += filter(None, [word[len(unit) :]])
         line += unit.lstrip(" ") if empty else unit
         empty = False
     return [each.replace("\xa0", " ") for each in (*lines, line)]
@@ -98,6 +105,6 @@ def command_lines(words: Sequence[str], columns: int, indent: str = "  ") -> lis
         lines.append(f"{indent}  {word}")
         # Outside single quotes a word may be continued too, from the very start of a line.
         while width(lines[-1]) > columns - 2 and not word.startswith("'") and "\\" not in word:
-            head = shorten(lines[-1], columns - 2)[:-1]
+            head = _start_of(lines[-1], columns - 2)
             lines[-1:] = [f"{head}\\", lines[-1][len(head) :]]
     return lines

@@ -7,8 +7,9 @@ import numpy as np
 
 from workings.messages import WorkingsError, _
 from workings.text.display import shorten
+from workings.text.written import shape_text
 from workings.trace.addresses import select
-from workings.trace.step import shape_text
+from workings.trace.names import BACKWARD_PREFIXES
 from workings.trace.trace import Trace
 
 _MAY_BE_MASKED = ("scores", "scaled", "biased", "masked", "logits")
@@ -33,7 +34,10 @@ def parse_changes(arguments: Iterable[str]) -> dict[str, str]:
 
 def apply_changes(trace: Trace, changes: Mapping[str, Any]) -> Trace:
     """Set each selection to a number, an array of its shape, or text that holds either."""
-    for cell, written in changes.items():
+    # Gradients are taken of the changed forward pass, so its changes go first.
+    for cell, written in sorted(
+        changes.items(), key=lambda each: each[0].startswith(BACKWARD_PREFIXES)
+    ):
         name, index = select(trace, cell)
         step = trace.step(name)
         patch = np.full(step.shape, np.nan, dtype=trace.dtype)

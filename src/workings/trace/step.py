@@ -9,6 +9,7 @@ from workings.messages import _
 from workings.operations.base import Axes, AxisMismatch, Leaf, Operation, Origin
 from workings.operations.elementwise import Scale
 from workings.operations.moves import Lookup
+from workings.text.written import shape_text
 
 Kind: TypeAlias = Literal["step", "parameter", "view", "gradient", "update"]
 Lacks: TypeAlias = tuple[tuple[str, ...], ...]
@@ -64,10 +65,6 @@ class Step(NamedTuple):
 
     def is_set(self, index: tuple[int, ...]) -> bool:
         return self.patch is not None and not np.isnan(self.patch[index])
-
-
-def shape_text(shape: Iterable[int | None]) -> str:
-    return "×".join(str(size or "?") for size in shape) or "1"
 
 
 def link(

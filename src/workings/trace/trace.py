@@ -59,7 +59,13 @@ class Trace:
         steps = self.with_gradients().steps
         if name in steps:
             return name
-        name = prefix + full_name(name.removeprefix(prefix), self._forward_names)
+        # A part such as `input.via.q` is named after its step; the earliest step comes last.
+        ending = f".{name.removeprefix(prefix)}"
+        if ".via." in ending or ending.endswith(".x_hat"):
+            for each in reversed(list(steps)):
+                if each.startswith(prefix) and each.endswith(ending):
+                    return each
+        name = prefix + full_name(ending[1:], self._forward_names)
         if name not in steps:
             raise WorkingsError(_("One training step of this model has no {name}.", name=name))
         return name
