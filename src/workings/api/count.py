@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 from workings.messages import WorkingsError, _, nearest
 from workings.models.checkpoints.names import is_hub_name
-from workings.models.network import Source
+from workings.models.network import Network, Source
 from workings.models.presets import GPT3_SMALL, PRESETS, Preset, find_preset
 from workings.models.runs import is_run
+from workings.models.sources import built_in_names, open_model
+from workings.models.untrained import Untrained
 from workings.render.count import count_json, count_text
 from workings.trace.counts import Counts, count_config, count_trace
 from workings.transformer.config import Config
@@ -96,29 +98,25 @@ def _find(
         return _of_source(model._source, text)
 
     name = os.fspath(model)
-    path = Path(name)
-    if path.name == "config.json" and path.is_file() and is_run(path.parent):
-        name = str(path.parent)
-    elif (preset := find_preset(name)) and not (path / "config.json").is_file():
+    path = Path(os.path.expanduser(name))  # noqa: PTH111 (Path's raises for an unknown user)
+    if (preset := find_preset(name)) and isinstance(model, str):
         return name, preset
-    elif _is_checkpoint(name):
+    if path.name == "config.json" and path.is_file() and is_run(path.parent):
+        model = path.parent
+    elif model not in built_in_names() and _is_checkpoint(path, name):
         from workings.models.checkpoints.loading import checkpoint_config
 
-        return name, checkpoint_config(name)
+        return name, checkpoint_config(path if path.exists() else name)
     elif name.lower().startswith(("gpt3", "gpt-3")) and not path.exists():
         raise WorkingsError(
             _("There is no preset {name}. There are: {names}.", name=name, names=", ".join(PRESETS))
         )
-
-    from workings.models.sources import open_model
-
-    return _of_source(open_model(name, encoding=encoding, fill=fill), text)
+    return _of_source(open_model(model, encoding=encoding, fill=fill), text)
 
 
-def _is_checkpoint(name: str) -> bool:
+def _is_checkpoint(path: Path, name: str) -> bool:
     from workings.models.checkpoints.settings import read_json
 
-    path = Path(name)
     if path.is_dir():
         return (path / "config.json").is_file() and not is_run(path)
     if not path.is_file():
@@ -126,16 +124,14 @@ def _is_checkpoint(name: str) -> bool:
     if path.suffix.lower() != ".json":
         return False
     try:
-        keys = read_json(path).keys()
+        keys = set(read_json(path))
     except WorkingsError:
-        keys = {}.keys()
+        keys = set()  # whichever reader the file's name suggests will say what is wrong
     is_worksheet = bool(keys & {"given", "tokens", "text"})
     return "model_type" in keys or (path.name == "config.json" and not is_worksheet)
 
 
 def _of_source(source: Source, text: str | None) -> tuple[str, Config | Counts]:
-    from workings.models.worksheet.worksheet import Worksheet
-
-    if isinstance(source, Worksheet):
-        return source.name, count_trace(source.trace(text))
-    return source.name, source.network(text).config
+    if isinstance(source, Network | Untrained):
+        return source.name, source.network().config
+    return source.name, count_trace(source.trace(text))  # a worksheet or the toy

@@ -61,11 +61,12 @@ def count_text(name: str, counts: Counts, preset: Preset | None = None) -> str:
 
 
 def _described(counts: Counts) -> list[str]:
-    if not (counts.missing or counts.defaults):
-        return wrap(_sizes(counts.config), COLUMNS)
-    lines = wrap(_("Only the numbers that this worksheet gives are counted."), COLUMNS)
+    if counts.missing:  # some of the config's sizes are then only placeholders
+        lines = wrap(_("Only the weights that this worksheet gives are counted."), COLUMNS)
+    else:
+        lines = wrap(_sizes(counts.config), COLUMNS)
     if counts.defaults:
-        lines += wrap(_("Biases left at 0 and norm gains left at 1 are not."), COLUMNS)
+        lines += wrap(_("Biases left at 0 and norm gains left at 1 are not counted."), COLUMNS)
     if counts.missing:
         sentence = ngettext(
             "It lacks {n} weight matrix, {first}. To count that too, add --fill 0.",
