@@ -43,7 +43,8 @@ class _Beams:
         self, parents: list[int], tokens: list[int], log_probabilities: list[float]
     ) -> BeamStep:
         """Decide the fate of the best continuations, given best first."""
-        previous, self.running, candidates = self.running, [], []
+        previous, self.running = self.running, []
+        candidates: list[Candidate] = []
         for parent, token, log_probability in zip(parents, tokens, log_probabilities, strict=True):
             if parent >= len(previous):  # an empty place in the beam
                 break
@@ -111,7 +112,9 @@ def beam_search(
         if not active:
             return [search.best() for search in searches]
         tokens, parents = np.zeros((2, len(active), strategy.beam), dtype=np.int64)
-        totals = np.full(tokens.shape, -np.inf)  # a tiny vocabulary may leave places empty
+        totals = np.full(
+            (len(active), strategy.beam), -np.inf
+        )  # a tiny vocabulary may leave places empty
         for row, search in enumerate(active):
             for place, beam in enumerate(search.running):
                 tokens[row, place], parents[row, place] = beam.ids[-1], beam.parent

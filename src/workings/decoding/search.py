@@ -1,6 +1,6 @@
 """From token ids to token ids, by any strategy, one text or many."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from workings.decoding.beam import BeamStep, beam_search
@@ -61,7 +61,7 @@ class Search:
         return outputs
 
     def in_batches(
-        self, sources: dict[int, Ids], batch_size: int | None = None
+        self, sources: Mapping[int, Ids], batch_size: int | None = None
     ) -> Iterator[dict[int, Output]]:
         """Translate numbered sources, in batches of similar length so that little is padding."""
         most = batch_size or max(1, BATCH_ROWS // self.strategy.beam)

@@ -63,6 +63,12 @@ class InferenceEngine(Engine):
         """Along the last axis. May overwrite the scores."""
 
     @abstractmethod
+    def activate(self, name: str, x: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def normalise(self, name: str, x: Tensor, gain: Tensor, bias: Tensor | None) -> Tensor: ...
+
+    @abstractmethod
     def largest(self, x: Tensor, axis: int) -> Tensor: ...
 
     @abstractmethod
