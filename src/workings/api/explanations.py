@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from workings.lessons.grids import Window
-from workings.lessons.lesson import build_lesson, decimals_for
+from workings.lessons.lesson import Lesson, build_lesson, decimals_for
 from workings.lessons.overview import build_overview, is_big
 from workings.lessons.working import follow
 from workings.messages import WorkingsError, _
@@ -34,21 +35,26 @@ class Explanation:
             trace.require(name)
         self._is_overview = not chosen and not whole and is_big(trace)
 
+    @cached_property
+    def _lesson(self) -> Lesson:
+        return build_lesson(self._trace, self._chosen, self._decimals, self._window)
+
+    @property
+    def _is_windowed(self) -> bool:
+        return any(section.values and section.values.note for section in self._lesson.sections)
+
     def __repr__(self) -> str:
         columns = terminal.terminal_columns()
         if self._is_overview:
             return terminal.overview_text(build_overview(self._trace), columns)
-        lesson = build_lesson(self._trace, self._chosen, self._decimals, self._window)
-        return terminal.lesson_text(lesson, columns)
+        return terminal.lesson_text(self._lesson, columns)
 
     def _repr_html_(self) -> str:
         from workings.render import notebook
 
         if self._is_overview:
             return notebook.overview_html(build_overview(self._trace))
-        return notebook.lesson_html(
-            build_lesson(self._trace, self._chosen, self._decimals, self._window)
-        )
+        return notebook.lesson_html(self._lesson)
 
     def to_dict(self) -> dict[str, Any]:
         """What `workings explain --json` prints."""
@@ -78,7 +84,8 @@ class Why:
         if depth < 1 or terms < 1:
             raise WorkingsError(_("The depth and the number of terms must be at least 1."))
         self._trace = trace
-        self._levels = follow(trace, address, depth, decimals_for(trace, decimals), terms)
+        decimals = decimals_for(trace, decimals, trace.step(address.step))
+        self._levels = follow(trace, address, depth, decimals, terms)
         self._working = self._levels[0].workings[0]
 
     @property

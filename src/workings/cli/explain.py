@@ -15,7 +15,7 @@ from workings.cli.tracing import Run, takes_run
 from workings.lessons.grids import Window
 from workings.messages import WorkingsError, _, notify
 from workings.render.analysis import comparison_text
-from workings.render.terminal import terminal_columns
+from workings.render.terminal import paragraph, terminal_columns
 
 
 def _print_comparison(run: Run) -> None:
@@ -105,5 +105,11 @@ def command(
         click.echo(explanation)
         if run.changes and not steps:
             _print_comparison(run)
+        if steps and explanation._is_windowed:
+            hint = _(
+                "To see another part, put a head or a cell after the step's name, as in q[3] or "
+                "q[3,0,20], or use --rows and --columns."
+            )
+            click.echo("\n".join(["", *paragraph(hint, terminal_columns())]))
         if not steps:
             click.echo(f"\n{suggestions_text(run, trace, explanation._is_overview)}")

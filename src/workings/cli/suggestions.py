@@ -59,4 +59,5 @@ def _after_a_lesson(run: Run, trace: Trace) -> Iterator[Suggestion]:
     elif run.model in ("hello", "adjectives", "toy") or run.fill is not None:
         yield _("Make this a worksheet of your own, to edit:"), [[*again, "--out", "mine.yaml"]]
     if run.model == "hello":
+        yield _("Click through it in a browser:"), [["serve"]]
         yield _("Try a real model:"), [["explain", "gpt2", "A very smart student who is dancing"]]

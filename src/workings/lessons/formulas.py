@@ -56,7 +56,7 @@ def formula_of(trace: Trace, step: Step) -> Formula | None:
     for name in step.used:
         own = symbol(name)
         if step.kind not in ("step", "view"):
-            legend.append((own.text, name))
+            legend += [(own.text, name)] * (own.text != name)
         elif _comes_from_elsewhere(trace.step(name), step):
             own = _X
             legend.append((own.text, name))

@@ -1,8 +1,10 @@
 """A trace as a lesson: for each step its purpose, formula, matrix and one cell worked out."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -56,20 +58,28 @@ class Lesson:
     closing: list[str]
 
 
-def decimals_for(trace: Trace, decimals: int | None) -> int:
-    """The places to show: as asked, or else as carried."""
+def decimals_for(trace: Trace, decimals: int | None, step: Step | None = None) -> int:
+    """The places to show: as asked, or else as carried. Gradients are small, so they get more."""
     if decimals is not None:
         return decimals
-    return DECIMALS if trace.carry is None else trace.carry
+    if trace.carry is not None:
+        return trace.carry
+    return DECIMALS + 2 if step and step.kind in ("gradient", "update") else DECIMALS
 
 
 def lesson_steps(trace: Trace) -> list[Step]:
     """The steps that a whole lesson has a section for."""
-    return [
+    steps = [
         step
         for step in trace.reached()
         if step.kind != "parameter" and _worth_a_section(trace, step)
     ]
+    # Where `delta` is only a second look at `output`, it reads better after it.
+    for place, (first, second) in enumerate(pairwise(list(steps))):
+        is_second_look = first.kind == "view" and first.name not in second.inputs
+        if is_second_look and (first.role, second.role) == ("delta", "output"):
+            steps[place : place + 2] = second, first
+    return steps
 
 
 def _worth_a_section(trace: Trace, step: Step) -> bool:
@@ -87,17 +97,18 @@ def build_lesson(
     window: Window | None = None,
 ) -> Lesson:
     """The whole run, or only the `chosen` steps, each perhaps narrowed as in `weights[3]`."""
-    decimals, window = decimals_for(trace, decimals), window or Window()
+
+    def section(step: Step, focus: tuple[int | slice, ...] = ()) -> Section:
+        narrowed = (window or Window())._replace(focus=focus)
+        return build_section(trace, step, decimals_for(trace, decimals, step), narrowed, not chosen)
+
     if chosen:
         selections = [select(trace, each) for each in chosen]
-        sections = [
-            build_section(trace, trace.step(name), decimals, window._replace(focus=focus))
-            for name, focus in selections
-        ]
+        sections = [section(trace.step(name), focus) for name, focus in selections]
         return Lesson(trace.title, [], sections, [])
-    steps = lesson_steps(trace)
-    sections = [build_section(trace, step, decimals, window, brief=True) for step in steps]
-    return Lesson(trace.title, _introduction(trace, decimals), sections, what_is_next(trace))
+    introduction = _introduction(trace, decimals_for(trace, decimals))
+    sections = [section(step) for step in lesson_steps(trace)]
+    return Lesson(trace.title, introduction, sections, what_is_next(trace))
 
 
 def build_section(
@@ -118,7 +129,7 @@ def build_section(
         for each in map(trace.step, step.used if step.kind == "step" else ())
         if each.kind == "parameter" and each.available and math.prod(each.shape) <= _SMALL_PARAMETER
     ]
-    index = _example_cell(step, values.grids, window.focus)
+    index = _example_cell(trace, step, values.grids, window.focus)
     working = work_out(trace, Address(step.name, index), decimals)
     remarks = remarks_on(trace, step, index, decimals)
     shown = None if working.origin else working
@@ -159,11 +170,19 @@ def _changes_nothing(step: Step) -> bool:
     )
 
 
-def _example_cell(step: Step, grids: Sequence[Grid], focus: tuple[int | slice, ...]) -> Index:
+def _example_cell(
+    trace: Trace, step: Step, grids: Sequence[Grid], focus: tuple[int | slice, ...]
+) -> Index:
     """A cell in view whose arithmetic has something to show: not a 0, nor token 0's position."""
 
-    def interest(cell: tuple[Index, float]) -> tuple[object, ...]:
-        index, value = cell
+    # A residual is most telling where its update is largest.
+    is_residual = (
+        step.role == "residual" and step.kind == "step" and not step.lacks and step.patch is None
+    )
+    values = trace.value(step.used[-1] if is_residual and step.used else step.name)
+
+    def interest(index: Index) -> tuple[object, ...]:
+        value = values[index].item()
         asked = sum(place == wanted for place, wanted in zip(index, focus, strict=False))
         computed = not step.is_set(index)
         if step.role == "position":
@@ -172,14 +191,12 @@ def _example_cell(step: Step, grids: Sequence[Grid], focus: tuple[int | slice, .
             return asked, computed, index[0], value
         if step.role == "weights" and step.kind == "step":
             return asked, computed, value < 1 and index[-1] != index[-2], value
-        return asked, computed, abs(value), index
+        return asked, computed, abs(value), -times_shown[index[:-2], value, index[-1:]], index
 
-    cells = (
-        (grid.index(*place), float(value))
-        for grid in grids
-        for place, value in np.ndenumerate(grid.values)
-    )
-    return max(cells, key=interest)[0]
+    cells = [grid.index(*place) for grid in grids for place in np.ndindex(grid.values.shape)]
+    # Among equals, take the token that differs from the others.
+    times_shown = Counter((index[:-2], values[index].item(), index[-1:]) for index in cells)
+    return max(cells, key=interest)
 
 
 def _introduction(trace: Trace, decimals: int) -> list[str]:

@@ -8,7 +8,6 @@ from workings.lessons.numbers import number_text
 from workings.messages import _
 from workings.operations.base import Index
 from workings.operations.positions import Sinusoid, pair_columns
-from workings.operations.products import Product
 from workings.text.display import token_label
 from workings.trace.addresses import cell_text
 from workings.trace.step import Step
@@ -55,24 +54,27 @@ def _why_sinusoids(trace: Trace, step: Step, index: Index, show: Show) -> list[s
 
 
 def _deltas_sum_to_output(trace: Trace, step: Step, index: Index, show: Show) -> list[str]:
-    scope = step.name.rpartition(".")[0]
-    delta = trace.steps.get(f"{scope}.delta")
-    if (
-        delta is None
-        or delta.lacks
-        or not isinstance(step.operation, Product)
-        or step.is_set(index)
-    ):
+    output, cell = trace.step(step.name.removesuffix("delta") + "output"), index[1:]
+    if step.lacks or output.lacks or output.origin or output.is_set(cell):
         return []
-    terms = trace.value(delta.name)[:, index[0], index[1]].tolist()
-    terms += [trace.value(bias)[index[1]] for bias in step.used[2:]]
+    terms = trace.value(step.name)[:, cell[0], cell[1]].tolist()
+    terms += [trace.value(name)[cell[1]] for name in output.used if name.endswith(".b_o")]
     written = " + ".join(f"({show(term)})" if term < 0 else show(term) for term in terms)
+    total = f"{written} =\xa0{show(sum(terms))}" if len(terms) > 1 else written
+    fields = {"sum": total.replace("+ ", "+\xa0"), "cell": cell_text(output, cell, "output")}
+    if step.name in output.inputs:
+        return [
+            _(
+                "The heads' updates add up to {cell}, with the bias if there is one: {sum}.",
+                **fields,
+            )
+        ]
     return [
         _(
-            "Adding the heads' own updates ΔE, and the bias if there is one, gives the same as "
-            "joining the heads and multiplying by W_O. For {cell}: {sum}.",
-            cell=cell_text(step, index, "output"),
-            sum=f"{written} = {show(sum(terms))}",
+            "Adding the heads' updates, and the bias if there is one, gives {sum}. Joining the "
+            "heads and multiplying by W_O gave the same: {cell} is {value}.",
+            value=show(trace.value(output.name)[cell]),
+            **fields,
         )
     ]
 
@@ -90,15 +92,21 @@ def _low_rank(trace: Trace, step: Step, index: Index, show: Show) -> list[str]:
         )
     ]
     d_v = trace.step(step.inputs[0]).shape[-1]
+    factored, full = d_v * (rows + columns), rows * columns
     if d_v < min(rows, columns) and trace.carry is None:
         remarks.append(
             _(
                 "Everything passes through the head's {d_v} value dimensions, so the rank cannot "
-                "be higher. The two factors hold {factored:,} numbers; a full matrix holds "
-                "{full:,}.",
+                "be higher.",
                 d_v=d_v,
-                factored=d_v * (rows + columns),
-                full=rows * columns,
+            )
+        )
+    if factored < full:
+        remarks.append(
+            _(
+                "The two factors hold {factored:,} numbers; a full matrix holds {full:,}.",
+                factored=factored,
+                full=full,
             )
         )
     return [" ".join(remarks)]
@@ -128,7 +136,7 @@ def _unbroken(text: str) -> str:
 
 _REMARKS = {
     "position": _why_sinusoids,
-    "output": _deltas_sum_to_output,
+    "delta": _deltas_sum_to_output,
     "w_vo": _low_rank,
     "probabilities": _likeliest,
 }

@@ -106,7 +106,7 @@ def latex(node: Expression) -> str:
 
     match node:
         case Shown(is_name=True):
-            return rf"\text{{{node.text}}}"
+            return r"\text{" + node.text.replace("_", r"\_") + "}"
         case Shown(caption=""):
             return latex_number(node.text)
         case Shown():

@@ -192,7 +192,7 @@ class _Writer:
                     self.cells.setdefault(Address(cell.step, cell.index), cell)
                 return Shown(number_text(node.value, self.decimals), node)
             case Part():
-                name = _(_PART_NAMES.get(node.name, node.name.replace("_", " ")))
+                name = _(_PART_NAMES.get(node.name, node.name))
                 if node.name not in self._parts:
                     value = evaluate(node.expression)
                     self._parts[node.name] = number_text(value, self.inner_decimals)

@@ -62,7 +62,8 @@ def formula_lines(formula: Formula, columns: int) -> list[str]:
     if legend and width(one_line) <= columns:
         return [one_line]
     below = [line for each in legend for line in wrap(each, columns, _INDENT * 2)]
-    return wrap(formula.text, columns, "", _INDENT * 2) + below
+    clauses = [formula.text] if width(formula.text) <= columns else formula.text.split(",  ")
+    return [line for each in clauses for line in wrap(each, columns, "", _INDENT * 2)] + below
 
 
 def working_lines(working: Working, columns: int) -> list[str]:

@@ -54,7 +54,7 @@ class Trace:
         """The full name for a short one."""
         name = name.strip()
         prefix = next((each for each in BACKWARD_PREFIXES if name.startswith(each)), None)
-        if prefix is None or name in self.steps:
+        if prefix is None:
             return full_name(name, self._forward_names)
         steps = self.with_gradients().steps
         if name in steps:
