@@ -29,12 +29,12 @@ PLAIN = {
     "numpy repr": "array([[ 1.  , -0.5 ,  0.  ],\n       [ 0.25,  2.  , 30.  ]], dtype=float32)",
     "numpy scalars": "[[np.float64(1.0), np.float64(-0.5), 0], [0.25, 2, np.int64(30)]]",
     "code": "W_q = np.array([\n  [1, -0.5, 0],  # Hello\n  [0.25, 2, 30],  # World\n])",
-    "torch": "Parameter containing:\ntensor([[1.0000, -0.5000, 0.0000],\n [0.2500, 2.0000, 30.0000]],"
+    "torch": "Parameter containing:\ntensor([[1.00, -0.50, 0.00],\n [0.25, 2.00, 30.00]],"
     " device='cuda:0',\n grad_fn=<MmBackward0>)\ntorch.Size([2, 3])",
     "tensorflow": "tf.Tensor(\n[[1. -0.5 0.]\n [0.25 2. 30.]], shape=(2, 3), dtype=float32)",
     "matlab source": "A = [1 -0.5 0; 0.25 2 30];  % scores",
     "matlab source in lines": "[1 -0.5 0\n 0.25 2 30]",
-    "matlab": "ans =\n\n  2×3 single matrix\n\n    1.0000   -0.5000   0\n    0.2500  2.0000  30.0000\n",
+    "matlab": "ans =\n\n  2×3 single matrix\n\n 1.0000 -0.5000 0\n 0.2500 2.0000 30.0000\n",
     "matlab factor": "A =\n\n   1.0e+02 *\n\n  0.0100 -0.0050 0\n  0.0025 0.0200 0.3000",
     "matlab columns": "A =\n Columns 1 through 2\n\n 1 -0.5\n 0.25 2\n\n Column 3\n\n 0\n 30",
     "r": "     [,1] [,2] [,3]\n[1,] 1.00 -0.5    0\n[2,] 0.25  2.0   30",
@@ -132,6 +132,7 @@ def test_other_shapes(text, expected):
         ("1 2\nHead two\n3 4", "not a number"),
         ("[1/0, 2, 3]", "not a number"),
         ("1e999 1", "not a number"),
+        ("- 0.5 1\n2 3", "not a number"),
         ("hello", "not a number"),
         ("1,234\t5\n6\t7", "could mean several things"),
         (str(np.zeros((40, 40))), "set_printoptions"),

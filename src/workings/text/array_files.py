@@ -21,7 +21,9 @@ MAX_CSV_BYTES = 16 * 2**20
 
 def read_csv(path: Path, encoding: str | None = None) -> Written:
     text = read_text(path, encoding, MAX_CSV_BYTES)
-    lines = [line for line in text.split("\n") if line.strip() and not line.startswith("# ")]
+    lines = [
+        line for line in text.split("\n") if line.strip() and not line.startswith(("# ", "```"))
+    ]
     if lines and lines[0].lower().startswith("sep="):  # Excel's hint
         lines = lines[1:]
     # The separator that most lines have; a comma last, as it may be a decimal comma.

@@ -164,7 +164,9 @@ class _Tidier:
         for number, line in enumerate(lines, 1):
             space = _INDENT.match(line)[0]  # type: ignore[index]
             indent, rest = _columns(space), line[len(space) :]
-            if self.depth:
+            if line.startswith("```"):  # copied from a page along with its fence
+                yield ""
+            elif self.depth:
                 yield " " * indent + self._flow(rest, number)
             elif block is not None and (indent > block or not rest):
                 # A tab after the indentation is an empty cell, from a spreadsheet.

@@ -1,4 +1,4 @@
-"""A matrix as people paste it: from a page, a notebook, MATLAB, LaTeX or a spreadsheet."""
+"""A matrix from whatever a user has: pasted text, lists or an array."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -7,53 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from workings.messages import WorkingsError, _
-from workings.text.notations import (
-    check_surroundings,
-    plain_spelling,
-    refuse_shortened,
-    several_matrices,
-)
-from workings.text.tables import Row, from_grid, from_lines, from_rows, is_number, ragged
-from workings.text.written import MAX_AXES, Notation, Written, check_cells, shape_text
+from workings.text.written import MAX_AXES, Notation, Written, is_number, stacked, too_deep
 
 __all__ = ["Notation", "Written", "matrix_from", "parse_matrix"]
 
-# A remark: after a marker, or words in parentheses. "##ing" is a token and "25%" a number.
-_REMARK = re.compile(
-    r"^ {0,80}(?:#(?!#\w)|//|%).*"
-    r"|(?<=[\d\]).,;?f|])(?:[ \t]{0,80}(?:#(?![#\w]* *\|)|//|←|<-)|[ \t]{1,80}(?:%|-- |— )).*"
-    r"|(?<=[\d\].,?f]) {0,80}\((?=[^()\n]{0,80}[^\W\de_inf])[^()\n]{0,80}\) *$",
-    re.M,
-)
-_RULE = re.compile(r"[\s|+:=-]*")
-_BRACKET_TOKEN = re.compile(r"[][;\n]|[^][;\s,()]+")
-_MATLAB_BLOCK = re.compile(
-    r"^ {0,80}Columns? \d+(?: (?:through|and|to) \d+)?:? *$|^ {0,80}列 \d+.*", re.M
-)
-_MATLAB_PAGE = re.compile(r"^ {0,80}\w*\(:, ?:, ?\d+\) *=? *$", re.M)
-_MATLAB_FACTOR = re.compile(r"^ {0,80}1\.0+e([-+]\d{1,3}) +\* *$", re.M)
-_SIZE_LINE = re.compile(r"^ {0,80}\d+ ?[×x] ?\d+ [A-Za-z].*", re.M)  # 2×3 single matrix
-_NUMPY_LINE_WIDTH = 75
-
 
 def parse_matrix(text: str) -> Written:
-    """Read pasted text. One line without brackets is a matrix of one row."""
-    text = _REMARK.sub("", plain_spelling(text.replace("\r\n", "\n")))
-    text = _SIZE_LINE.sub("", text)
-    if is_number(alone := text.strip(" \t\n(),")):
-        return Written.from_cells([alone or "?"], ())
-    if not re.search(r"[^-+.,\d\se(){}]", text):  # ((1, 2), (3, 4)) or {{1, 2}, {3, 4}}
-        text = text.translate(str.maketrans("(){}", "[][]"))
-    if "[,1]" in text:  # R numbers its rows and columns in brackets
-        text = re.sub(r"\[,\d+\]|\[\d+,\]", "", text)
+    """Read pasted text. One line is a matrix of one row, and one number a scalar."""
+    from workings.text.pasted import parse_pasted  # slow to import, and lists need none of it
 
-    # Brackets that nest, span lines or hold semicolons shape the matrix; others hold one row.
-    if opening := re.search(r"\[(?:[\s(]*\[|[^][\n;]*(?:[\n;]|$))", text):
-        return _from_brackets(text, opening.start())
-    if len(pages := _MATLAB_PAGE.split(text)) > 1:
-        return _stacked([_from_printout(page) for page in pages[1:]])
-    return _from_printout(text)
+    return parse_pasted(text)
 
 
 def matrix_from(value: Any) -> Written:
@@ -63,16 +26,17 @@ def matrix_from(value: Any) -> Written:
     if isinstance(value, np.ndarray | np.generic):
         return Written.from_array(np.asarray(value))
     if isinstance(value, Mapping):
-        rows = [_as_row(str(label), matrix_from(row)) for label, row in value.items()]
-        return from_rows(rows)
+        return _from_labelled_rows(list(value.items()))
     if isinstance(value, list | tuple):
         return _from_lists(value)
     return parse_matrix(_cell(value))
 
 
-def _as_row(label: str, row: Written) -> Row:
-    cells = row.digits.ravel() if row.dtype is None else map(repr, row.values.ravel().tolist())
-    return Row(label, list(cells))
+def _from_labelled_rows(pairs: Sequence[tuple[Any, Any]]) -> Written:
+    if not pairs:
+        return Written.from_cells([], (0,))
+    rows = stacked([matrix_from(row).rearranged(np.ravel) for _label, row in pairs])
+    return replace(rows, row_labels=tuple(str(label) for label, _row in pairs))
 
 
 def _cell(value: object) -> str:
@@ -81,151 +45,32 @@ def _cell(value: object) -> str:
 
 def _from_lists(items: Sequence[Any], depth: int = 1) -> Written:
     if depth > MAX_AXES:
-        raise _too_deep()
+        raise too_deep()
     if not items:
         return Written.from_cells([], (0,))
     if any(isinstance(item, list | tuple | np.ndarray | Mapping) for item in items):
         if all(isinstance(item, Mapping) and len(item) == 1 for item in items):  # - Hello: [1, 2]
-            pairs = [pair for item in items for pair in item.items()]
-            return from_rows([_as_row(str(label), matrix_from(row)) for label, row in pairs])
+            return _from_labelled_rows([pair for item in items for pair in item.items()])
         parts = [
             _from_lists(item, depth + 1) if isinstance(item, list | tuple) else matrix_from(item)
             for item in items
         ]
-        return _stacked(parts)
+        return stacked(parts)
     if all(isinstance(item, np.generic) for item in items):
         return Written.from_array(np.array(items))
 
     cells = [_cell(item) for item in items]
-    if not all(map(is_number, cells)):
-        cells = [plain_spelling(cell).strip() for cell in cells]
-        refuse_shortened(" ".join(cells))
-    if any(re.search(r"[\s;,]", cell) for cell in cells if not is_number(cell)):
-        if getattr(items, "in_brackets", False):  # YAML read [1 0; 0 1] as a list of one text
-            return _from_brackets(f"[{', '.join(cells)}]", 0)
-        if all("\n" in cell for cell in cells):  # a matrix for each head
-            return _stacked([parse_matrix(cell) for cell in cells])
-        return parse_matrix("\n".join(cells))
-    return Written.from_cells(cells, (len(cells),))
-
-
-def _stacked(parts: Sequence[Written]) -> Written:
-    """Along a new first axis."""
-    first = parts[0]
-    for number, part in enumerate(parts, 1):
-        if part.shape != first.shape:
-            raise ragged(shape_text(first.shape), number, shape_text(part.shape))
-    check_cells((len(parts), *first.shape))
-    return _joined(parts, np.stack)
-
-
-def _joined(parts: Sequence[Written], join: Any) -> Written:
-    fields = ("values", "notation", "decimals", "digits")
-    return replace(parts[0], **{f: join([getattr(part, f) for part in parts]) for f in fields})
-
-
-# Brackets ------------------------------------------------------------------------------------
-
-
-def _from_brackets(text: str, start: int) -> Written:
-    refuse_shortened(text[start:])
-    open_lists: list[list[Any]] = [[]]
-    for token in _BRACKET_TOKEN.finditer(text, start):
-        if token[0] == "[":
-            open_lists.append([])
-            if len(open_lists) > MAX_AXES + 1:
-                raise _too_deep()
-        elif token[0] != "]":
-            open_lists[-1].append(token[0])
-        else:
-            closed = open_lists.pop()
-            open_lists[-1].append(closed)
-            if len(open_lists) == 1:
-                break
-    else:
-        raise WorkingsError(_("A bracket is opened and never closed. Is the matrix cut off?"))
-
-    before, after = text[:start], text[token.end() :]
-    check_surroundings(before, after)
-    if re.search(r"\[[-+\s\[]*[\d.?]", after) or re.search(r"(?<!\w)\[[-+ ]*[\d.?]", before):
-        raise several_matrices()
-    if "]" in after.partition("\n")[0]:
-        raise WorkingsError(_("A bracket is closed that was never opened."))
-    items = open_lists[0][0]
-    if any(isinstance(item, list) for item in items) or ";" in items:
-        return _from_nested(items)
-    lines = text[start + 1 : token.start()].split("\n")
-    return _from_nested(items if _is_wrapped(lines) else [";" if i == "\n" else i for i in items])
-
-
-def _from_nested(items: list[Any]) -> Written:
-    if any(isinstance(item, list) for item in items):
-        # Words between the rows are labels or remarks, but a number there has lost its row.
-        if stray := [item for item in items if isinstance(item, str) and is_number(item)]:
-            raise WorkingsError(_("{cell} stands outside the brackets of any row.", cell=stray[0]))
-        return _stacked([_from_nested(item) for item in items if isinstance(item, list)])
-    if ";" not in items:
-        cells = [item for item in items if item != "\n"]
+    if all(map(is_number, cells)):
         return Written.from_cells(cells, (len(cells),))
-    rows = [row.split() for row in re.split("[;\n]", " ".join(items))]
-    return from_rows([Row("", row) for row in rows if row])
 
+    from workings.text.notations import plain_spelling, refuse_shortened
 
-def _is_wrapped(lines: list[str]) -> bool:
-    """Whether one bracket's lines are a long vector, rather than MATLAB's rows."""
-    lines = [line for line in lines if line.strip()]
-    if len(lines) < 2 or all(line.rstrip().endswith(",") for line in lines[:-1]):
-        return True
-    # NumPy pads its cells to line up their points, and breaks a line when the next will not fit.
-    parts = [cell.partition(".") for line in lines for cell in line.split()]
-    cell = max(len(part[0]) for part in parts) + max(len(part[2]) for part in parts) + 2
-    used = cell * len(lines[0].split())
-    return used <= _NUMPY_LINE_WIDTH <= used + cell + 1 and len(lines[0]) > used - cell
-
-
-def _too_deep() -> WorkingsError:
-    return WorkingsError(_("A matrix has at most {axes} levels of brackets.", axes=MAX_AXES))
-
-
-# Lines ---------------------------------------------------------------------------------------
-
-
-def _from_printout(text: str) -> Written:
-    """MATLAB prints a common factor first, and a wide matrix a few columns at a time."""
-    factor = _MATLAB_FACTOR.search(text)
-    text = _MATLAB_FACTOR.sub("", text)
-    blocks = [_from_text(block) for block in _MATLAB_BLOCK.split(text)[1:] or [text]]
-    if len({block.shape[0] for block in blocks}) > 1:
-        raise WorkingsError(_("The blocks of columns have different numbers of rows."))
-    matrix = blocks[0] if len(blocks) == 1 else _joined(blocks, np.hstack)
-    if not factor:
-        return matrix
-    places = matrix.finest_decimals or 0
-    cells = [
-        f"{value:.{places}f}e{factor[1]}" if np.isfinite(value) else digits
-        for value, digits in zip(matrix.values.flat, matrix.digits.flat, strict=True)
-    ]
-    return Written.from_cells(cells, matrix.shape)
-
-
-def _from_text(text: str) -> Written:
-    everything = [line for line in text.split("\n") if line.strip()]
-    lines = [line for line in everything if not _RULE.fullmatch(line)]
-    if re.search(r"[\[(][-+ ]*[\d.?][^][()]*[ ,]", text) and "---" not in text:
-        return from_lines(lines)
-    for separator in "|\t;":
-        rows = [line for line in lines if separator in line.strip(" \t;") or line[0] == separator]
-        if 2 * len(rows) < len(lines) or not rows or (separator == ";" and len(lines) == 1):
-            continue
-        if separator == "|":
-            grid = [line.strip().removeprefix("|").removesuffix("|").split("|") for line in lines]
-        else:
-            grid = [line.split(separator) for line in lines]
-        ruled = len(everything) > 2 and everything[1] not in lines[:2] and "|" in everything[0]
-        # Bars or tabs may also be mere decoration, around rows that are apart by spaces.
-        crowded = re.compile(r"[\d?]\]?(?:, +| +)[-+]?\.?[\d?]|\d,$")
-        if not any(crowded.search(cell.strip()) for row in grid[ruled:] for cell in row):
-            return from_grid(grid, has_header=ruled)
-        lines = lines[ruled:]
-        break
-    return from_lines([row for line in lines for row in line.split(";") if row.strip()])
+    cells = [plain_spelling(cell).strip() for cell in cells]
+    refuse_shortened(" ".join(cells))
+    if not any(re.search(r"[\s;,]", cell) for cell in cells):
+        return Written.from_cells(cells, (len(cells),))
+    if getattr(items, "in_brackets", False):  # YAML read [1 0; 0 1] as a list of one text
+        return parse_matrix(f"[{', '.join(cells)}]")
+    if all("\n" in cell for cell in cells):  # a matrix for each head
+        return stacked([parse_matrix(cell) for cell in cells])
+    return parse_matrix("\n".join(cells))

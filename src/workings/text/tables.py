@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from workings.messages import WorkingsError, _
 from workings.text.notations import check_surroundings, refuse_shortened
-from workings.text.written import Written, not_a_number, read_number
+from workings.text.written import Written, is_number, not_a_number, ragged
 
 _INDEX_HEADING = re.compile(
     r"|pos\w*|tokens?|words?|index|idx|rows?|quer\w+|[#ipt]|.*[\\/].*|位置|[词詞]元?|序[号號]", re.I
@@ -22,10 +23,6 @@ _MISTYPED = re.compile(r"[-+]?\w?\d*\.+\d.*|[-+]\d.*|\d+/0|\d+[eE][-+]?\d+")
 class Row(NamedTuple):
     label: str
     cells: list[str]
-
-
-def is_number(cell: str) -> bool:
-    return read_number(cell) is not None
 
 
 def from_rows(rows: Sequence[Row], heading: Sequence[str] = ()) -> Written:
@@ -45,17 +42,6 @@ def from_rows(rows: Sequence[Row], heading: Sequence[str] = ()) -> Written:
     )
 
 
-def ragged(first: object, number: int, other: object) -> WorkingsError:
-    return WorkingsError(
-        _(
-            "The rows differ in length: row 1 has {first} numbers and row {number} has {other}.",
-            first=first,
-            number=number,
-            other=other,
-        )
-    )
-
-
 # Cells between tabs, bars, semicolons or a CSV file's commas ----------------------------------
 
 
@@ -69,9 +55,8 @@ def from_grid(grid: Sequence[Sequence[str]], has_header: bool = False) -> Writte
         rows, has_header = rows[1:], False
     while len(rows) > 1 and _is_title(rows[-1], rows[-2]):
         rows = rows[:-1]
-    for edge in (0, -1):  # a margin of empty columns
-        while rows and all(row and not row[edge] for row in rows):
-            rows = [row[1:] if edge == 0 else row[:-1] for row in rows]
+    filled = {place for row in rows for place, cell in enumerate(row) if cell}
+    rows = [[cell for place, cell in enumerate(row) if place in filled] for row in rows]
 
     heading: list[str] = []
     if len(rows) > 1 and _is_heading(rows[0], rows[1:], has_header):
@@ -168,6 +153,8 @@ def from_lines(lines: Sequence[str]) -> Written:
         raise not_a_number(closing.strip())
 
     labelled = sum(bool(row.label) for row in rows)
+    if labelled < len(rows) and any(row.label == "-" for row in rows):
+        raise not_a_number("-")  # a minus sign that has come apart from its number
     if labelled:  # a token that reads as a number, or as a blank, was taken for a cell
         width = min(len(row.cells) for row in rows if row.label)
         rows = [
@@ -213,9 +200,7 @@ def _is_caption(line: str, following: str) -> bool:
     if not numbers:
         return not any(map(_MISTYPED.fullmatch, fields))
     below = sum(map(is_number, _FIELD.findall(re.sub(r"[][()]", " ", following))))
-    scattered = not any(
-        is_number(a) and is_number(b) for a, b in zip(fields, fields[1:], strict=False)
-    )
+    scattered = not any(is_number(a) and is_number(b) for a, b in pairwise(fields))
     return (
         _is_word(fields[0])
         and scattered

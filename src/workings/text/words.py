@@ -6,11 +6,10 @@ from collections.abc import Collection, Iterator
 
 _HAN = "\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"  # with Japanese kana
 _LETTER = rf"[^\W{_HAN}]"
-_PIECE = re.compile(
-    rf"</?\w+>|<\|\w+\|>|\[[A-Z]+\]|[{_HAN}]+|\d+(?:\.\d+)+|{_LETTER}+(?:['’-]{_LETTER}+)*|.", re.S
-)
-_CHINESE = re.compile(f"[{_HAN}]")
-_SPACED_CHINESE = re.compile(rf"[{_HAN}][ \t\u3000]+[{_HAN}]")
+# Compiled on first use: ranges this wide would slow every command's start.
+_PIECE = rf"</?\w+>|<\|\w+\|>|\[[A-Z]+\]|[{_HAN}]+|\d+(?:\.\d+)+|{_LETTER}+(?:['’-]{_LETTER}+)*|."
+_CHINESE = f"[{_HAN}]"
+_SPACED_CHINESE = rf"[{_HAN}][ \t\u3000]+[{_HAN}]"
 _LONGEST_WORD = 8  # characters
 
 
@@ -19,11 +18,13 @@ def split_words(text: str, vocabulary: Collection[str] = ()) -> list[str]:
 
     Whatever `vocabulary` holds stays whole.
     """
-    spaced = _SPACED_CHINESE.search(text) is not None
+    if all(chunk.isascii() and chunk.isalpha() for chunk in text.split()):
+        return text.split()
+    spaced = re.search(_SPACED_CHINESE, text) is not None
     words: list[str] = []
     for chunk in text.split():
         for piece in [chunk] if chunk in vocabulary else _pieces(chunk):
-            if _CHINESE.match(piece) and not spaced:
+            if re.match(_CHINESE, piece) and not spaced:
                 words += _longest_matches(piece, vocabulary)
             else:
                 words.append(piece)
@@ -33,7 +34,7 @@ def split_words(text: str, vocabulary: Collection[str] = ()) -> list[str]:
 def _pieces(chunk: str) -> list[str]:
     """Accents, vowel signs and the parts of an emoji stay with what they belong to."""
     pieces: list[str] = []
-    for piece in _PIECE.findall(chunk):
+    for piece in re.findall(_PIECE, chunk):
         last = pieces[-1][-1] if pieces else ""
         continues = last == "\u200d" or (_clings(last) and piece[0].isalpha() and last < "\u2000")
         if pieces and (_clings(piece[0]) or continues):

@@ -18,7 +18,7 @@ MAX_CELLS = 20_000_000
 MAX_AXES = 4  # batch, head, token, dim
 
 _DECIMAL = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)"
-_NUMBER = re.compile(rf"[-+]?(?=\.?[0-9])[0-9]*(\.([0-9]*))?(?:e([-+]?[0-9]{{1,4}}))?(%?)", re.I)
+_NUMBER = re.compile(r"[-+]?(?=\.?[0-9])[0-9]*(\.([0-9]*))?(?:e([-+]?[0-9]{1,4}))?(%?)", re.I)
 _FRACTION = re.compile(rf"([-+]?)(√?{_DECIMAL})(?:/(√?{_DECIMAL}))?")
 _NOT_FINITE = re.compile(r"[-+]?\.?(?:inf|infinity|nan)", re.I)
 _BLANK = re.compile(r"\?*|_+|null|None")
@@ -64,6 +64,10 @@ def read_number(text: str) -> Number | None:
         if below and math.isfinite(value := above / below):
             return Number(-value if match[1] == "-" else value, Notation.FRACTION)
     return None
+
+
+def is_number(cell: str) -> bool:
+    return read_number(cell) is not None
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,6 +145,36 @@ class Written:
             return self
         turned = self.rearranged(lambda array: array.swapaxes(-1, -2))
         return replace(turned, row_labels=self.column_labels, column_labels=self.row_labels)
+
+
+def stacked(parts: Sequence[Written]) -> Written:
+    """Along a new first axis."""
+    first = parts[0]
+    for number, part in enumerate(parts, 1):
+        if part.shape != first.shape:
+            raise ragged(shape_text(first.shape), number, shape_text(part.shape))
+    check_cells((len(parts), *first.shape))
+    return joined(parts, np.stack)
+
+
+def joined(parts: Sequence[Written], join: Any) -> Written:
+    fields = ("values", "notation", "decimals", "digits")
+    return replace(parts[0], **{f: join([getattr(part, f) for part in parts]) for f in fields})
+
+
+def ragged(first: object, number: int, other: object) -> WorkingsError:
+    return WorkingsError(
+        _(
+            "The rows differ in length: row 1 has {first} numbers and row {number} has {other}.",
+            first=first,
+            number=number,
+            other=other,
+        )
+    )
+
+
+def too_deep() -> WorkingsError:
+    return WorkingsError(_("A matrix has at most {axes} levels of brackets.", axes=MAX_AXES))
 
 
 def not_a_number(cell: str) -> WorkingsError:

@@ -192,7 +192,10 @@ def test_labels_give_the_loss_and_its_gradient():
             "given:\n  input: [[1, 2, 3], [4, 5, 6]]\n  w_q: [[1, 2], [3, 4]]",
             r"line 3: w_q \(2×2\) does not fit input \(2×3\)",
         ),
-        ("text: a b c\ngiven: {input: [[1, 2], [3, 4]]}", r"input \(2×2\) .* tokens \(3 tokens\)"),
+        (
+            "text: a b c\ngiven: {input: [[1, 2], [3, 4]]}",
+            r"input \(2×2\) .* tokens \[a, b, c\].* 2 and 3",
+        ),
         ("given: {k: [[1, 2], [3, 4]], v: [[1, 2, 3]]}", r"v \(1×3\) does not fit k \(2×2\)"),
         ("given: {q: [[1, 2], [3, 4]], k: [[1, 2]]}", r"q \(2×2\) does not fit k \(1×2\)"),
         ("given: {v: [[1, 2]], w_o: [[1], [2], [3]]}", r"w_o \(3×1\) does not fit v \(1×2\)"),

@@ -44,7 +44,17 @@ def folder(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name", "x.npy x.npz x.npz:input x.safetensors x.txt x.csv labelled.csv french.csv".split()
+    "name",
+    [
+        "x.npy",
+        "x.npz",
+        "x.npz:input",
+        "x.safetensors",
+        "x.txt",
+        "x.csv",
+        "labelled.csv",
+        "french.csv",
+    ],
 )
 def test_a_matrix_in_a_file(folder, name):
     assert value(sheet(f"given:\n  input: {name}", folder).trace(), "input").tolist() == X.tolist()

@@ -45,7 +45,7 @@ def test_a_written_worksheet_reads_back_the_same(name):
 
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_every_model_variant_reads_back(variant):
-    trace = trace_of(variant)
+    trace = trace_of(VARIANTS[variant])
     assert_same_numbers(trace, sheet(worksheet_text(trace)).trace())
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workings.messages import WorkingsError, _, ngettext
+from workings.messages import WorkingsError, _
 from workings.models.worksheet.filling import assume_small_sizes, missing_weights
 from workings.models.worksheet.inference import Inference, Placed
 from workings.models.worksheet.outline import model_options, outline_of, resolve
@@ -113,7 +113,9 @@ def _count_words(page: Page, keys: Mapping[str, str], sizes: Sizes) -> None:
     lists = {f"{stack}.tokens": key for stack, key in keys.items()} | {"vocabulary": "vocabulary"}
     for extent, key in lists.items():
         if words := getattr(page, key):
-            source = ngettext("{key} ({n} token)", "{key} ({n} tokens)", len(words), key=key)
+            source = (
+                f"{key} [{', '.join(word[:20] for word in words[:6])}{', …' * (len(words) > 6)}]"
+            )
             with located(page.name, page.lines.get(key)):
                 sizes.learn(extent, len(words), source)
 

@@ -91,7 +91,8 @@ class Inference:
                 with located(self._page.name, each.entry.line):
                     raise WorkingsError(
                         _(
-                            "{key} names a head that is not there: {source} makes them 0 to {last}.",
+                            "{key} names a head that is not there. "
+                            "By {source}, the last is {last}.",
                             key=each.entry.key,
                             source=sizes.facts[each.step.axes[0].extent].source,
                             last=self._heads_of(each) - 1,

@@ -9,7 +9,6 @@ import numpy as np
 
 from workings.messages import WorkingsError, _
 from workings.models.worksheet.page import MAX_HEADS, MAX_LAYERS, line_of, located, unknown_key
-from workings.text.notations import plain_spelling
 from workings.text.written import read_number
 from workings.trace.trace import Optimizer
 from workings.transformer.config import Config
@@ -73,7 +72,11 @@ def _typed(value: Any) -> Any:
         return value.item()
     if not isinstance(value, str):
         return value
-    text = plain_spelling(value[:100]).strip().lower()
+    text = value[:100].strip().lower()
+    if not (text.isascii() and text.replace("_", "").isalnum()):
+        from workings.text.notations import plain_spelling
+
+        text = plain_spelling(text)
     number = read_number(text.replace("_", "").replace(",000", "000"))
     if number is None or not math.isfinite(number.value):
         return _TRUTHS.get(text, text)

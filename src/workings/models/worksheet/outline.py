@@ -50,12 +50,12 @@ def outline_of(options: Mapping[str, Any]) -> Trace:
     shaping |= {"token_types": options.get("token_types", 0), "relative_distance": 128}
     if options.get("kv_heads") and options.get("projections") is not False:
         shaping["kv_heads"] = 1 if options["kv_heads"] != options["heads"] else None
-    return _outline(Config(**shaping, d_model=4, heads=2))
+    return _outline(tuple(shaping.items()))
 
 
 @lru_cache(maxsize=32)
-def _outline(config: Config) -> Trace:
-    return record(config, {}, {}, labels=[0])
+def _outline(options: tuple[tuple[str, Any], ...]) -> Trace:
+    return record(Config(**dict(options), d_model=4, heads=2), {}, {}, labels=[0])
 
 
 def resolve(trace: Trace, entry: Entry, file: str) -> str:

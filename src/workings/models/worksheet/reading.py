@@ -23,8 +23,8 @@ from workings.models.worksheet.page import (
     split_key,
     unknown_key,
 )
-from workings.models.worksheet.worksheet import Worksheet
 from workings.models.worksheet.values import Folder
+from workings.models.worksheet.worksheet import Worksheet
 from workings.text.documents import error_at, parse_document
 from workings.text.files import read_text
 from workings.text.words import split_words

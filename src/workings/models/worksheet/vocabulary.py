@@ -24,7 +24,7 @@ def token_keys(page: Page, architecture: str) -> dict[str, str]:
 
 
 def with_tables(page: Page) -> Page:
-    """Tokens as rows everywhere, word files read, and the vocabulary taken from a table's labels."""
+    """With tokens as rows, word files read, and the vocabulary taken from a table's labels."""
     columns = page.options.get("vectors") == "columns"
 
     def as_rows(entry: Entry) -> Entry:
