@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol
@@ -71,14 +72,36 @@ class Network:
             )
 
     def trace(self, text: str | None = None, target: str | None = None) -> Trace:
-        ids = self.encode(text)
-        self.tokenizer.warn_of_unknown(text or "")
+        """Either text may be token numbers instead, as `ids:464,3139`."""
+        ids = self._written_ids(text)
+        if ids is None:
+            ids = self.encode(text)
+            self.tokenizer.warn_of_unknown(text or "")
         if target is None:
             return self.trace_ids(ids)
         if not target.strip():
             raise WorkingsError(_("The target is empty."))
+        if target_ids := self._written_ids(target):
+            return self.trace_ids(ids, target_ids)
         self.tokenizer.warn_of_unknown(target)
         return self.trace_ids(ids, self.tokenizer.encode(target, special=False))
+
+    def _written_ids(self, text: str | None) -> list[int] | None:
+        """Only ids can name a word that a model wrote in other pieces than its tokenizer's."""
+        if text is None or not (match := re.fullmatch(r"ids:([0-9]{1,9}(,[0-9]{1,9})*)", text)):
+            return None
+        ids = [int(number) for number in match[1].split(",")]
+        size = self.config.vocabulary_size or self.tokenizer.size
+        if max(ids) >= size:
+            raise WorkingsError(
+                _(
+                    "{model} has no token {token}. Its ids go from 0 to {last}.",
+                    model=self.name,
+                    token=max(ids),
+                    last=size - 1,
+                )
+            )
+        return ids
 
     def trace_ids(self, ids: Sequence[int], target: Sequence[int] | None = None) -> Trace:
         """Record a pass over token numbers. `target` is what the model should produce."""
