@@ -3,10 +3,11 @@
 import secrets
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from workings.api.trace import Trace
 from workings.api.writer import Prompt, Writer
-from workings.render.choices import ChoiceReport, Reopening
+from workings.render.choices import ChoiceReport
 from workings.text.display import printable
 
 
@@ -42,33 +43,33 @@ def explain_choices(
     show(report.introduction())
     written = list(writer.tokens(prompt, watch=lambda step: show(report.step(step))))
     text = "".join(writer.pieces(prompt, written))
-    show(report.conclusion(text, written, _reopening(writer, prompt, written, model)))
+    show(report.conclusion(text, written, _arguments(writer, prompt, written, model)))
     writer.report_limit(prompt, written)
     return written
 
 
-def _reopening(writer: Writer, prompt: Prompt, written: Sequence[int], model: str) -> Reopening:
-    """The text and target that make `explain` read these same tokens, or as many as can be.
-
-    `explain` takes text, and a model may write a word in other pieces than its tokenizer would.
-    """
+def _arguments(writer: Writer, prompt: Prompt, written: Sequence[int], model: str) -> list[str]:
+    """What makes `explain` and `why` read these same tokens."""
     tokenizer = writer.network.tokenizer
-    text = prompt.text
-    if (
-        tokenizer.encode(text) != prompt.ids
-    ):  # a chat template wrote the tokenizer's own start token
-        text = text.removeprefix(tokenizer.decode(prompt.ids[:1], special=True))
-    if tokenizer.encode(text) != prompt.ids:
-        return Reopening(model, text, None, steps=0)
+    # A chat template may have written the start token that the tokenizer adds by itself.
+    unframed = prompt.text.removeprefix(tokenizer.decode(prompt.ids[:1], special=True))
+    texts = [prompt.text, unframed, " ".join(prompt.text.split())]
+    texts = [text for text in texts if not text.startswith("-")]  # it would read as an option
+    arguments = [model, _typed(prompt.ids, texts, tokenizer.encode)]
 
-    ids = [token for token in written if token not in writer.network.end_ids]
-    lead_in = prompt.ids[-8:] if writer.continues else []
-    skip = len(tokenizer.decode(lead_in, special=True))
-    while ids:
+    if ids := [token for token in written if token not in writer.network.end_ids]:
+        lead_in = prompt.ids[-8:] if writer.continues else []  # keeps the first token's space
+        skip = len(tokenizer.decode(lead_in, special=True))
         target = tokenizer.decode([*lead_in, *ids], special=True)[skip:]
-        for spelling in (target, target.removeprefix(" ")):
-            readable = spelling.strip() and printable(spelling, lines=True) == spelling
-            if readable and tokenizer.encode(spelling, special=False) == ids:
-                return Reopening(model, text, spelling, steps=min(len(ids) + 1, len(written)))
-        ids = ids[:-1]
-    return Reopening(model, text, None, steps=1)
+        targets = [target, target.removeprefix(" ")]
+        arguments += ["--target", _typed(ids, targets, partial(tokenizer.encode, special=False))]
+    return arguments
+
+
+def _typed(ids: list[int], spellings: list[str], encode: Callable[[str], list[int]]) -> str:
+    """The first spelling that fits on a command line and gives `ids`, or else the ids."""
+    for text in spellings:
+        typable = text.strip() and printable(text) == text and not text.startswith("ids:")
+        if typable and encode(text) == ids:
+            return text
+    return "ids:" + ",".join(map(str, ids))

@@ -1,8 +1,7 @@
 """Each decoding step as a small table, for a terminal of 80 columns."""
 
-import shlex
 from collections.abc import Collection, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -18,15 +17,6 @@ if TYPE_CHECKING:
 COLUMNS = 80
 _TOKENS_SHOWN = 5
 _FATES = {"kept": N_("kept"), "finished": N_("finished"), "dropped": N_("dropped")}
-
-
-class Reopening(NamedTuple):
-    """What to give `explain` and `why`, and how many of the steps they then reproduce."""
-
-    model: str
-    text: str
-    target: str | None
-    steps: int
 
 
 class ChoiceReport:
@@ -85,17 +75,11 @@ class ChoiceReport:
         lines = self._choice(step) if isinstance(step, Choice) else self._beams(step)
         return "\n".join(["", *lines])
 
-    def conclusion(self, text: str, written: Sequence[int], reopening: Reopening) -> str:
+    def conclusion(self, text: str, written: Sequence[int], arguments: Sequence[str]) -> str:
+        """`arguments` make `explain` and `why` read the tokens that were read and written."""
         parts = ["\n".join(self._ranking(self._last_beams))] if self._last_beams else []
         parts.append(_("Result:") + "\n" + printable(text, lines=True))
-        if reopening.steps:
-            parts.append(self._commands(written, reopening))
-        else:
-            parts.append(
-                _paragraph(
-                    _("explain would split this prompt into other tokens, so it cannot reopen it.")
-                )
-            )
+        parts.append(self._commands(written, arguments))
         return "\n" + "\n\n".join(parts)
 
     # Greedy decoding and sampling.
@@ -198,38 +182,21 @@ class ChoiceReport:
 
     # Opening the result.
 
-    def _commands(self, written: Sequence[int], reopening: Reopening) -> str:
-        first = len(self._before) - 1
-        position, token = first + reopening.steps - 1, written[reopening.steps - 1]
-        sentences = [
-            _(
-                "Step 1 is position {first} of the decoder, and each later step is one further. "
-                "To see the whole pass, and where the logit of {token} at step {step} came from:",
-                first=first,
-                step=reopening.steps,
-                token=self._label([*self._before, *written[: reopening.steps - 1]], token),
-            )
+    def _commands(self, written: Sequence[int], arguments: Sequence[str]) -> str:
+        *read, token = [*self._before, *written]
+        advice = _(
+            "Step 1 is position {first} of the decoder, and each later step is one further. "
+            "To see the whole pass, and where the logit of {token} at step {step} came from:",
+            first=len(self._before) - 1,
+            step=len(written),
+            token=self._label(read, token),
+        )
+        commands = [
+            ["explain", *arguments],
+            ["why", f"logits[{len(read) - 1},{token}]", *arguments],
         ]
-        if reopening.steps < len(written):
-            caveat = _(
-                "These commands reach only to step {step}: typed as text, the rest would not "
-                "be read as the tokens that the model wrote.",
-                step=reopening.steps,
-            )
-            sentences.insert(0, caveat)
-
-        arguments = [reopening.model, reopening.text]
-        target = [] if reopening.target is None else ["--target", reopening.target]
-        cell = f"logits[{position},{token}]"
-        if any(argument.startswith("-") for argument in arguments):  # else it reads as an option
-            commands = [
-                ["explain", *target, "--", *arguments],
-                ["why", *target, "--", cell, *arguments],
-            ]
-        else:
-            commands = [["explain", *arguments, *target], ["why", cell, *arguments, *target]]
-        lines = ["  workings " + " ".join(map(_exact_word, command)) for command in commands]
-        return "\n".join([_paragraph(*sentences), *lines])
+        lines = ["  workings " + " ".join(map(shell_word, command)) for command in commands]
+        return "\n".join([_paragraph(advice), *lines])
 
     # Tokens as text. They are quoted, because " the" and "the" are different tokens.
 
@@ -242,18 +209,6 @@ class ChoiceReport:
         text = printable(self._tokenizer.decode(ids[-2 * columns :], special=True))
         text = text.replace("\ufffd", "…")  # part of a character
         return '"' + shorten(text[::-1], columns - 2)[::-1] + '"'
-
-
-def _exact_word(word: str) -> str:
-    """`word` for a shell, line breaks and all: an escape such as \\n would be other tokens."""
-    if printable(word) == word:
-        return shell_word(word)
-    if printable(word, lines=True) == word:
-        return shlex.quote(word)
-    escaped = (
-        chr(b) if 32 <= b < 127 and b not in b"'\\" else f"\\x{b:02x}" for b in word.encode()
-    )
-    return "$'" + "".join(escaped) + "'"
 
 
 def _probability(value: float) -> str:
