@@ -101,6 +101,7 @@ def test_a_worksheet_counts_the_weights_that_it_gives(run, counted, tmp_path):
     sheet.write_text(json.dumps({"tokens": ["a", "b"], "given": given}))
     assert counted(sheet)["parts"] == {"encoder.0.attention.w_q": 4, "encoder.0.attention.w_k": 4}
     assert "--fill" in run("count", sheet).stdout
+    assert "--fill" not in run("count", sheet, "--fill", 0).stdout
     assert counted(sheet, "--fill", 0)["parts"]["encoder.0.attention.w_v"] == 4
 
 

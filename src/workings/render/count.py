@@ -61,7 +61,7 @@ def count_text(name: str, counts: Counts, preset: Preset | None = None) -> str:
 
 
 def _described(counts: Counts) -> list[str]:
-    if counts.missing:  # some of the config's sizes are then only placeholders
+    if counts.partial:  # some of the config's sizes are then only placeholders
         lines = wrap(_("Only the weights that this worksheet gives are counted."), COLUMNS)
     else:
         lines = wrap(_sizes(counts.config), COLUMNS)
@@ -231,7 +231,7 @@ def _bytes(size: float) -> str:
 
 
 def _other_totals(counts: Counts, preset: Preset | None) -> list[str]:
-    if counts.missing or counts.defaults:
+    if counts.partial or counts.defaults:
         return []
     output = sum(each.size - each.count for each in counts.parameters if each.role == "w_unembed")
     in_layers = sum(each.count for each in counts.parameters if _LAYER.fullmatch(each.name))

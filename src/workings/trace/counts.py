@@ -52,7 +52,8 @@ class Counts:
     parameters: tuple[Parameter, ...]  # in the order of the forward pass
     costs: Mapping[str, Cost]  # by stack
     defaults: int = 0  # a worksheet's biases and gains that it leaves at 0 and 1
-    missing: tuple[str, ...] = ()  # weights that a worksheet does not give
+    partial: bool = False  # a worksheet does not give every weight
+    missing: tuple[str, ...] = ()  # those of them that would take its run further
 
     @property
     def parts(self) -> dict[str, int]:
@@ -84,15 +85,26 @@ def count_trace(trace: Trace) -> Counts:
     """Only the parameters that have numbers, and the steps that run: a worksheet may be partial."""
     reached = trace.reached()
     held = [step for step in reached if step.kind == "parameter"]
-    absent = (step for step in trace.steps.values() if step.origin == "absent" and step.lacks)
+    absent = [step.name for step in trace.steps.values() if step.kind == "parameter" and step.lacks]
+    blocked = _blocked(trace)
     defaults = {step.name for step in held if step.origin == "default" and step.patch is None}
     return Counts(
         trace.config,
         tuple(_given_heads(step) for step in held if step.name not in defaults),
         _costs(trace, reached),
         len(defaults),
-        tuple(step.name for step in absent if step.kind == "parameter"),
+        bool(absent),
+        tuple(name for name in absent if name in blocked and not trace.steps[name].tied),
     )
+
+
+def _blocked(trace: Trace) -> set[str]:
+    """The steps that lack something, between what is given and the logits."""
+    blocked = {"logits"}
+    for step in reversed(list(trace.steps.values())):
+        if step.name in blocked and step.lacks:
+            blocked.update(step.inputs)
+    return blocked
 
 
 def _parameter(step: Step) -> Parameter:
