@@ -102,10 +102,7 @@ SAMPLING = ["--temperature", 0.7, "--top-k", 20, "--top-p", 0.8, "--seed"]
 
 
 def closing_commands(report):
-    """The words of the `explain` and `why` commands, which may hold line breaks."""
-    words = shlex.split(report[report.index("  workings explain") :])
-    second = words.index("workings", 1)
-    return words[1:second], words[second + 1 :]
+    return [shlex.split(line)[1:] for line in report.splitlines()[-2:]]
 
 
 @pytest.mark.parametrize("kind", ["gpt2", "llama", "t5"])
@@ -120,10 +117,18 @@ def test_the_closing_commands_open_the_logit_that_was_shown(run, kind, options, 
 
     explain, why = closing_commands(report)
     assert run(*explain).exit_code == 0
-    cell = next(word for word in why if word.startswith("logits["))
+    cell = why[1]
+    assert cell in steps.rpartition("\nStep ")[2]  # the last step, however the text is split
     chosen = re.search(r"\n  →.*?\s(-?\d+\.\d\d)\s", steps[steps.index(cell) :])
     value = re.search(r'"value": ([^,]+)', run("why", "--json", *why[1:]).stdout)
     assert float(value[1]) == pytest.approx(float(chosen[1]), abs=0.006)
+
+
+def test_ids_are_read_as_they_stand(run):
+    trace = workings.load(tiny_checkpoint("t5")).trace("ids:7,5", "ids:9")
+    assert (trace["encoder.ids"].tolist(), trace["decoder.ids"].tolist()) == ([7, 5], [0, 9])
+    result = run("explain", tiny_checkpoint("t5"), "Hello", "--target", "ids:1,99999")
+    assert (result.exit_code, "no token 99999" in result.stderr) == (2, True)
 
 
 def test_the_table_shows_what_each_option_did():

@@ -98,7 +98,7 @@ class InferenceEngine(Engine):
 
     # Products.
 
-    def project(self, name: str, x: Tensor, weight: str, bias: str | None) -> Tensor:
+    def project(self, name: str, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         if name in self._waiting:
             return self._waiting.pop(name)
         if weight not in self._products:
@@ -133,15 +133,15 @@ class InferenceEngine(Engine):
         product = self.pack(side_by_side, np.concatenate(biases) if bias else None)
         return product, [matrix.shape[::2] for matrix in matrices]
 
-    def sum_heads(self, name: str, x: Tensor, bias: str | None) -> Tensor:
+    def sum_heads(self, name: str, x: Tensor, bias: Tensor | None) -> Tensor:
         return super().sum_heads(name, x, self._tensor_named(bias) if bias else None)
 
-    # Attention.
+    # Attention. From `dot` to `mix`, the tensor that is passed along is an `Attention`.
 
     def share_heads(self, name: str, x: Tensor) -> Tensor:
         return x  # `mix` lets a group of heads read one copy
 
-    def dot(self, name: str, q: Tensor, k: Tensor) -> Attention:
+    def dot(self, name: str, q: Tensor, k: Tensor) -> Tensor:
         return Attention(q, k)
 
     def scale_down(self, name: str, x: Tensor, by: Factor) -> Tensor:
@@ -155,15 +155,15 @@ class InferenceEngine(Engine):
             return self.mask(name, *terms)
         return super().add(name, *terms)
 
-    def mask(self, name: str, scores: Attention, mask: Tensor) -> Attention:
+    def mask(self, name: str, scores: Tensor, mask: Tensor) -> Tensor:
         if mask is not None:
             scores.bias = mask if scores.bias is None else scores.bias + mask
         return scores
 
-    def softmax(self, name: str, x: Attention) -> Attention:
+    def softmax(self, name: str, x: Tensor) -> Tensor:
         return x
 
-    def mix(self, name: str, weights: Attention, v: Tensor) -> Tensor:
+    def mix(self, name: str, weights: Tensor, v: Tensor) -> Tensor:
         q, k = weights.q, weights.k
         batch, heads, queries, d_k = q.shape
         if weights.divisor != 1:
