@@ -14,6 +14,7 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--hub", action="store_true", help="also test real checkpoints from the hub")
+    parser.addoption("--no-skips", action="store_true", help="fail a test that would be skipped")
 
 
 def pytest_collection_modifyitems(config, items):
@@ -34,3 +35,11 @@ def run():
         return CliRunner().invoke(workings, arguments, input=stdin, catch_exceptions=False)
 
     return invoke
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and item.config.getoption("--no-skips"):
+        report.outcome, report.longrepr = "failed", f"--no-skips: {report.longrepr[-1]}"
+    return report

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import math
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,8 +11,7 @@ import numpy as np
 from workings.api.analysis import Analysing
 from workings.api.explanations import Explanation, Why
 from workings.lessons.working import TERMS
-from workings.messages import WorkingsError, _
-from workings.trace import trace as recorded
+from workings.messages import WorkingsError
 from workings.trace.addresses import locate, select
 from workings.trace.changes import apply_changes
 
@@ -67,15 +64,7 @@ class Trace(Analysing):
 
     def backward(self, optimizer: str | None = None, learning_rate: float | None = None) -> Trace:
         """A new trace that goes on through every gradient and one `sgd` or `adam` update."""
-        chosen = self._trace.optimizer or recorded.Optimizer()
-        if optimizer not in (None, "sgd", "adam"):
-            raise WorkingsError(_("The optimizer is sgd or adam, not {name}.", name=optimizer))
-        if learning_rate is not None and not 0 < learning_rate < math.inf:
-            raise WorkingsError(_("The learning rate must be a number above 0."))
-        chosen = chosen._replace(
-            kind=optimizer or chosen.kind, learning_rate=learning_rate or chosen.learning_rate
-        )
-        return Trace(replace(self._trace.forward_only(), optimizer=chosen).with_gradients())
+        return Trace(self._trace.with_optimizer(optimizer, learning_rate))
 
     def __repr__(self) -> str:
         return repr(self.explain())

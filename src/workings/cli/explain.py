@@ -5,22 +5,22 @@ from pathlib import Path
 
 import click
 
-from workings.analysis.whatif import compare
 from workings.api.explanations import Explanation
-from workings.api.trace import Trace
 from workings.cli import options
 from workings.cli.console import print_json
 from workings.cli.suggestions import suggestions_text
 from workings.cli.tracing import Run, takes_run
 from workings.lessons.grids import Window
 from workings.messages import WorkingsError, _, notify
-from workings.render.analysis import comparison_text
 from workings.render.terminal import paragraph, terminal_columns
 
 
 def _print_comparison(run: Run) -> None:
     # A change may supply what a worksheet lacked, and then there is nothing to compare with.
     if run.unchanged.step("probabilities").available:
+        from workings.analysis.whatif import compare
+        from workings.render.analysis import comparison_text
+
         comparison = compare(run.unchanged, run.trace)
         click.echo(f"\n{comparison_text(comparison, terminal_columns())}")
 
@@ -88,7 +88,7 @@ def command(
     trace = run.trace
     asks_for_update = trace.optimizer is not None and "loss" in trace.steps and not steps
     if backward or optimizer or learning_rate is not None or (asks_for_update and out is None):
-        trace = Trace(trace).backward(optimizer, learning_rate)._trace
+        trace = trace.with_optimizer(optimizer, learning_rate)
     explanation = Explanation(trace, steps, decimals, Window(rows, columns), whole)
 
     if out is not None:

@@ -2,11 +2,12 @@
 
 import click
 
-from workings.api.trace import Trace
+from workings.api.explanations import Why
 from workings.cli import options
 from workings.cli.console import print_json
 from workings.cli.tracing import Run, takes_run
 from workings.lessons.working import TERMS
+from workings.trace.addresses import locate
 
 
 @click.command()
@@ -49,10 +50,10 @@ def command(
       workings why "weights[student,smart]" adjectives --depth 3
       workings why "3.attention.q[5,smart,17]" gpt2 "A very smart student"
     """
-    trace = Trace(run.trace)
+    trace = run.trace
     if optimizer or learning_rate is not None:
-        trace = trace.backward(optimizer, learning_rate)
-    why = trace.why(cell, depth, decimals=decimals, terms=terms)
+        trace = trace.with_optimizer(optimizer, learning_rate)
+    why = Why(trace, locate(trace, cell), depth, decimals, terms)
     if as_json:
         print_json(why.to_dict())
     else:

@@ -4,28 +4,29 @@ import math
 
 import numpy as np
 
-from workings.trace.trace import round_half_up
+from workings.trace.trace import ROUNDING_NUDGE
 
 DECIMALS = 4
 _HUGE = 1e9  # from here on, scientific notation
 
 
 def fixed(value: float, decimals: int) -> str:
-    """With exactly `decimals` places, and never as -0."""
+    """With exactly `decimals` places, halves rounded away from 0, and never as -0."""
     if not math.isfinite(value):
         return "?" if math.isnan(value) else str(value)
     if abs(value) >= _HUGE:
         return f"{value:.{decimals}e}"
-    return f"{float(round_half_up(np.float64(value), decimals)):.{decimals}f}"
+    nudged = float(value) * (1 + ROUNDING_NUDGE) if decimals < 10 else value
+    return f"{nudged:z.{decimals}f}"
 
 
-def places_needed(values: np.ndarray, decimals: int) -> int:
-    """The fewest places, up to `decimals`, that show all of `values` exactly."""
-    finite = np.asarray(values, np.float64)[np.isfinite(values)]
-    for places in range(decimals if (np.abs(finite) < _HUGE).all() else 0):
-        if (np.abs(finite - finite.round(places)) <= 1e-13 * np.abs(finite)).all():
-            return places
-    return decimals
+def places_needed(value: float, decimals: int) -> int:
+    """The fewest places, up to `decimals`, that show `value` exactly."""
+    if not math.isfinite(value):
+        return 0
+    if abs(value) >= _HUGE or abs(value - round(value, decimals)) > 1e-13 * abs(value):
+        return decimals
+    return len(f"{value:.{decimals}f}".partition(".")[2].rstrip("0"))
 
 
 def vanishes(value: float, decimals: int) -> bool:
@@ -37,7 +38,7 @@ def number_text(value: float, decimals: int = DECIMALS) -> str:
     """One number: 2 if it is exactly 2, 2.0000 if only nearly, and 3.20e-07 rather than 0."""
     if vanishes(value, decimals):
         return f"{value:.2e}"
-    return fixed(value, places_needed(np.array(value), decimals))
+    return fixed(value, places_needed(float(value), decimals))
 
 
 def matrix_text(values: np.ndarray, decimals: int = DECIMALS) -> list[list[str]]:
@@ -45,5 +46,5 @@ def matrix_text(values: np.ndarray, decimals: int = DECIMALS) -> list[list[str]]
     largest = np.abs(values[np.isfinite(values)]).max(initial=0)
     if vanishes(largest, decimals):
         return [[number_text(value, decimals) for value in row] for row in values.tolist()]
-    places = places_needed(values, decimals)
+    places = max(places_needed(value, decimals) for value in values.ravel().tolist())
     return [[fixed(value, places) for value in row] for row in values.tolist()]

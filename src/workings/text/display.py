@@ -4,14 +4,25 @@ import os
 import re
 import unicodedata
 from collections.abc import Sequence
+from functools import cache
 
 # Control characters, line separators, direction overrides and lone surrogates.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-_WIDE_RANGES = "\u2e80-\ua4cf\uf900-\ufaff\ufe30-\ufe4f\uff00-\uff60"
-_CLOSERS = "，。、；：！？）」』”》…"
-_OPENERS = "（「『“《"
-# Where a line may break: between words, and between Chinese characters unless punctuation clings.
-_UNIT = re.compile(f" *[{_OPENERS}]*(?:[{_WIDE_RANGES}]|[^ {_WIDE_RANGES}]+)[{_CLOSERS}]*")
+# What English output is made of. Measuring it needs none of the slow-loading Unicode tables.
+_NARROW = frozenset(map(chr, range(32, 127))).union("\xa0×·²³√−ᵀθΔΣεπ∞∇⊙…–“”→━─░▒▓█")
+_WORD = re.compile(" *[^ ]+")
+
+
+@cache
+def _chinese_unit() -> re.Pattern[str]:
+    """A word or a Chinese character, with any punctuation that must stay on its line."""
+    wide = "\u2e80-\ua4cf\uf900-\ufaff\ufe30-\ufe4f\uff00-\uff60"
+    return re.compile(f" *[（「『“《]*(?:[{wide}]|[^ {wide}]+)[，。、；：！？）」』”》…]*")
+
+
+def _units(text: str) -> list[str]:
+    """The runs of `text` that a line may not break inside."""
+    return (_WORD if _NARROW.issuperset(text) else _chinese_unit()).findall(text)
 
 
 def printable(text: str, lines: bool = False) -> str:
@@ -33,7 +44,7 @@ def token_label(token: str) -> str:
 
 def width(text: str) -> int:
     """Terminal columns: two for a Chinese character, none for a combining mark."""
-    if text.isascii():
+    if text.isascii() or _NARROW.issuperset(text):
         return len(text)
     from rich.cells import cell_len
 
@@ -61,7 +72,7 @@ def wrap(text: str, columns: int, indent: str = "", hanging: str | None = None) 
     """Fill lines of `columns`. A no-break space holds words together and is shown as a space."""
     hanging = indent if hanging is None else hanging
     lines, line, empty = [], indent, True
-    pending = _UNIT.findall(text)[::-1]
+    pending = _units(text)[::-1]
     while pending:
         unit = pending.pop()
         if not empty and width(line + unit) > columns:
@@ -69,7 +80,7 @@ def wrap(text: str, columns: int, indent: str = "", hanging: str | None = None) 
             line, empty = hanging, True
         if empty and width(line + unit.lstrip(" ")) > columns:
             if "\xa0" in unit:
-                pending += _UNIT.findall(unit.replace("\xa0", " "))[::-1]
+                pending += _units(unit.replace("\xa0", " "))[::-1]
                 continue
             # Too long for any line: go on with the rest of it below.
             word = unit.lstrip(" ")

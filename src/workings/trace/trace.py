@@ -23,6 +23,8 @@ from workings.transformer.config import Config
 
 # One step may not have more cells than this: 2 GB in float32.
 MAX_CELLS = 500_000_000
+# Floats hold some halves, such as 1.005, a shade low. This much more makes them round up.
+ROUNDING_NUDGE = 1e-14
 
 
 class Optimizer(NamedTuple):
@@ -272,8 +274,18 @@ class Trace:
         """This trace, going on through every `grad.` and `updated.` step."""
         return self if len(self._forward_names) < len(self.steps) else self._trained
 
-    def forward_only(self) -> Trace:
-        return self._sharing({name: self.steps[name] for name in self._forward_names})
+    def with_optimizer(self, kind: str | None, learning_rate: float | None) -> Trace:
+        """`with_gradients`, for another kind or size of update. None keeps a setting."""
+        if kind not in (None, "sgd", "adam"):
+            raise WorkingsError(_("The optimizer is sgd or adam, not {name}.", name=kind))
+        if learning_rate is not None and not 0 < learning_rate < np.inf:
+            raise WorkingsError(_("The learning rate must be a number above 0."))
+        old = self.optimizer or Optimizer()
+        new = old._replace(kind=kind or old.kind, learning_rate=learning_rate or old.learning_rate)
+        if new == old:
+            return self.with_gradients()
+        forward = {name: self.steps[name] for name in self._forward_names}
+        return replace(self, steps=forward, optimizer=new).with_gradients()
 
     @cached_property
     def _trained(self) -> Trace:
@@ -283,7 +295,7 @@ class Trace:
 
 
 def round_half_up(values: np.ndarray, decimals: int) -> np.ndarray:
-    """Round as people do: 0.125 to 0.13, and 1.005, which floats hold a shade low, to 1.01."""
+    """Round as people do: 0.125 to 0.13, and 1.005 to 1.01."""
     scaled = np.abs(np.asarray(values, np.float64)) * 10.0**decimals
-    rounded = np.copysign(np.floor(scaled * (1 + 1e-14) + 0.5), values) / 10.0**decimals
+    rounded = np.copysign(np.floor(scaled * (1 + ROUNDING_NUDGE) + 0.5), values) / 10.0**decimals
     return np.where(scaled < 1e13, rounded, values) + 0.0  # adding 0 turns −0 into 0
