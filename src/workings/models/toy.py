@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -20,7 +21,7 @@ DEFAULT_TEXT = "Hello World"
 MAX_TOKENS = 512
 START, END = "<start>", "<end>"
 
-_SIZES = {"architecture": "encoder-decoder", "d_model": 4, "heads": 2, "d_ff": 8}
+_SIZES: dict[str, Any] = {"architecture": "encoder-decoder", "d_model": 4, "heads": 2, "d_ff": 8}
 
 
 @dataclass(frozen=True)

@@ -70,7 +70,7 @@ def _build(events: Iterator[Any], lines: list[str], name: str) -> Any:
 
     def build(event: Any, depth: int) -> Any:
         nonlocal values, characters
-        line, start = event.start_mark.line + 1, (values, characters)
+        line, start = _line_of(event), (values, characters)
         value: Any
         if depth > MAX_DEPTH:
             raise _too_deep(name, line)
@@ -94,7 +94,7 @@ def _build(events: Iterator[Any], lines: list[str], name: str) -> Any:
         else:
             value = {}
             while not isinstance(item := next(events), yaml.MappingEndEvent):
-                key, key_line = build(item, depth + 1), item.start_mark.line + 1
+                key, key_line = build(item, depth + 1), _line_of(item)
                 if not isinstance(key, str):
                     raise error_at(name, key_line, _("A key must be a name."))
                 if key in value:
@@ -119,9 +119,13 @@ def _build(events: Iterator[Any], lines: list[str], name: str) -> Any:
         if isinstance(event, yaml.NodeEvent) and (found := build(event, 0)) is not None:
             if document is not None:
                 problem = _("A second document starts here. Keep one to a file.")
-                raise error_at(name, event.start_mark.line + 1, problem)
+                raise error_at(name, _line_of(event), problem)
             document = found
     return document
+
+
+def _line_of(event: Any) -> int:
+    return event.start_mark.line + 1
 
 
 def _scalar(event: Any, lines: list[str]) -> Text | None:

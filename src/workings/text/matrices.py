@@ -70,7 +70,8 @@ def _from_lists(items: Sequence[Any], depth: int = 1) -> Written:
     if not any(re.search(r"[\s;,]", cell) for cell in cells):
         return Written.from_cells(cells, (len(cells),))
     if getattr(items, "in_brackets", False):  # YAML read [1 0; 0 1] as a list of one text
-        return parse_matrix(f"[{', '.join(cells)}]")
+        rows = parse_matrix(f"[{', '.join(cells)}]")
+        return rows.rearranged(np.ravel) if rows.shape[:1] == (1,) else rows
     if all("\n" in cell for cell in cells):  # a matrix for each head
         return stacked([parse_matrix(cell) for cell in cells])
     return parse_matrix("\n".join(cells))

@@ -47,9 +47,7 @@ def network_of(trace: Trace, name: str) -> Network:
     parameters = [step for step in steps if step.kind == "parameter" and not step.tied]
     vocabulary = trace.steps["logits"].axes[-1].labels
     missing = [] if vocabulary else ["vocabulary"]
-    missing += [
-        lack for step in parameters for lack in step.missing() if lack.count(".") or "w_" in lack
-    ]
+    missing += [lack for step in parameters for lack in step.missing() if "w_" in lack]
     if missing or not vocabulary:
         raise WorkingsError(
             _(

@@ -132,7 +132,7 @@ def _options(
     if len(config.stacks) == 2 and trace.steps["decoder.ids"].shape[0]:
         usual["architecture"] = config.architecture  # the target says so
     unsaid = {*OPTION_OF.values(), "dropout"} - {"heads", "kv_heads", "token_types"}
-    options = {
+    options: dict[str, Any] = {
         name: _setting(getattr(config, name))
         for name, default in usual.items()
         if name not in unsaid and getattr(config, name) != default
