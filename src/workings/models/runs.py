@@ -72,8 +72,8 @@ def open_run(folder: str | Path, name: str | None = None) -> Network:
         start_id,
         end_ids,
         pad_id,
-        stored.get("chat_template"),
-        stored.get("special_tokens", {}),
+        chat_template=stored.get("chat_template"),
+        special_tokens=stored.get("special_tokens", {}),
     )
 
 

@@ -32,7 +32,7 @@ class Handling:
     device: str | None = None
     checkpoint_seconds: float = CHECKPOINT_SECONDS
     quiet: bool = False
-    brief: bool = False  # one run of many: no table, samples or plot
+    brief: bool = False  # one run of many: fewer lines, and no samples or plot
 
     def __post_init__(self) -> None:
         if self.resume and self.overwrite:
@@ -60,14 +60,14 @@ def train(
     require_torch()
     require_sacrebleu()
     folder = None if handling.out is None else RunFolder(handling.out)
-    progress = Progress(quiet=handling.quiet or handling.brief or not is_leader())
+    progress = Progress(handling.quiet or not is_leader(), handling.brief)
     fingerprint = corpus.fingerprint()
     saved = folder.record() if folder and handling.resume else None
     tokenizer = None
     if folder and saved:
         recipe = _resumed(recipe, fingerprint, saved, folder)
         if saved.finished:
-            progress.say(_("The run in {folder} has already finished.", folder=folder.path))
+            progress.remark(_("The run in {folder} has already finished.", folder=folder.path))
             return _finished(folder, saved)
         if folder.has_checkpoint:
             with runs.reading(folder.path / runs.TOKENIZER):
@@ -100,7 +100,7 @@ def train(
         progress.introduce(prepared, team.device)
         loop = Loop(prepared, team, folder, progress)
         if handling.resume:
-            progress.say(_("Going on from step {step:,}.", step=loop.history.step))
+            progress.remark(_("Going on from step {step:,}.", step=loop.history.step))
         completed = loop.run(handling.checkpoint_seconds)
         outcome = Outcome(loop.learner.model.network(), loop.history, interrupted=not completed)
         if completed and is_leader():

@@ -13,8 +13,8 @@ _COLUMNS = 78
 
 
 class Progress:
-    def __init__(self, quiet: bool) -> None:
-        self._quiet = quiet
+    def __init__(self, quiet: bool, brief: bool = False) -> None:
+        self._quiet, self._brief = quiet, brief
         self._headings: list[str] = []
         self._last_line = self._last_samples = time.monotonic()
 
@@ -22,7 +22,13 @@ class Progress:
         if not self._quiet:
             notify(message)
 
+    def remark(self, message: str) -> None:
+        if not self._brief:
+            self.say(message)
+
     def introduce(self, prepared: Prepared, device: object) -> None:
+        if self._brief:
+            return
         counts = {"count": len(prepared.training), "held": len(prepared.validation)}
         if prepared.training.sources is None:
             self.say(_("Texts: {count:,} to train on, {held:,} to validate on.", **counts))
@@ -39,7 +45,8 @@ class Progress:
         )
 
     def show(self, done: float, point: Point, always: bool) -> None:
-        if self._headings and not always and time.monotonic() < self._last_line + _LINE_SECONDS:
+        wanted = (always or not self._headings) and not self._brief
+        if not wanted and time.monotonic() < self._last_line + _LINE_SECONDS:
             return
         if not self._headings:
             self._headings = [
@@ -72,7 +79,7 @@ class Progress:
 
     def wants_samples(self, done: float) -> bool:
         due = done >= 1 or time.monotonic() >= self._last_samples + _SAMPLE_SECONDS
-        return due and not self._quiet
+        return due and not (self._quiet or self._brief)
 
     def show_samples(self, samples: list[tuple[str, str]]) -> None:
         for given, written in samples:

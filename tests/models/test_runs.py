@@ -1,0 +1,114 @@
+import json
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tests.models.tiny_checkpoints import FAMILIES, SENTENCE, tiny_checkpoint
+from workings.api.transformer import Transformer, load
+from workings.messages import WorkingsError
+from workings.models.runs import is_run
+from workings.transformer.config import Config
+
+# Trained on these three pairs. It must open for ever, so never write it again.
+VERSION_1 = Path(__file__).parent / "run-version-1"
+LEARNED = {"the cat": "猫", "the dog": "狗", "cat and dog": "猫和狗"}
+SMALL = Config(d_model=8, heads=2, layers=1)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return Path(shutil.copytree(VERSION_1, tmp_path / "run"))
+
+
+def test_version_1_opens():
+    assert load(VERSION_1).translate(list(LEARNED)) == list(LEARNED.values())
+
+
+def test_version_1_resumes(run, folder, tmp_path):
+    lines = [f"{source}\t{target}\n" for source, target in LEARNED.items()]
+    (tmp_path / "pairs.tsv").write_text("".join(lines), "utf-8")
+    result = run("train", tmp_path / "pairs.tsv", "--resume", "--out", folder)
+    assert "from step 190" in result.stderr and "200 steps" in result.stdout
+    assert load(folder).translate(list(LEARNED)) == list(LEARNED.values())
+
+
+def test_using_and_saving_need_no_pytorch(tmp_path):
+    script = (
+        "import sys; sys.modules['torch'] = None\n"
+        "from workings.api.transformer import Transformer, load\n"
+        "Transformer().save(sys.argv[2])\n"
+        "model = load(sys.argv[1]); model.trace('the cat')['logits']\n"
+        "assert model.translate('the dog') == '\\u72d7'"
+    )
+    subprocess.run([sys.executable, "-c", script, VERSION_1, tmp_path], check=True)
+    assert is_run(tmp_path)
+
+
+def edit_config(folder, change):
+    record = json.loads((folder / "config.json").read_text())
+    change(record)
+    (folder / "config.json").write_text(json.dumps(record))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda record: record.update(version=2), "version 2.*Upgrade"),
+        (lambda record: record.pop("end_ids"), "config.json is damaged: it lacks 'end_ids'"),
+        (lambda record: record.update(start_id=9999), "9999"),
+        (lambda record: record["model"].update(magic=1), "magic"),
+        (lambda record: record["model"].update(heads="two"), "heads cannot be two"),
+        (lambda record: record["model"].update(d_ff=9), "model.safetensors.*w_up"),
+        (lambda record: record["model"].update(mlp=False), "model.safetensors.*mlp"),
+    ],
+)
+def test_a_config_that_does_not_fit_is_refused(folder, change, message):
+    edit_config(folder, change)
+    with pytest.raises(WorkingsError, match=message):
+        load(folder)
+
+
+@pytest.mark.parametrize("name", ["config.json", "tokenizer.json", "model.safetensors"])
+def test_a_cut_off_or_missing_file_is_named(folder, name):
+    (folder / name).write_bytes((folder / name).read_bytes()[:300])
+    with pytest.raises(WorkingsError, match=f"{name} is damaged"):
+        load(folder)
+    (folder / name).unlink()
+    with pytest.raises(WorkingsError, match=f"lacks {name}|no weights yet"):
+        load(folder)
+
+
+def test_saving_never_overwrites_unasked(folder):
+    with pytest.raises(WorkingsError, match="overwrite=True"):
+        Transformer(SMALL).save(folder)
+    assert load(folder).translate("the cat") == "猫"
+    Transformer(SMALL).save(folder, overwrite=True)
+    assert load(folder).config.context == SMALL.context
+    assert not (folder / "checkpoint.safetensors").exists()
+
+
+@pytest.mark.parametrize("kind", FAMILIES)
+def test_a_checkpoint_saves_as_a_run(tmp_path, kind):
+    model = load(tiny_checkpoint(kind))
+    assert not is_run(tiny_checkpoint(kind))
+    model.save(tmp_path)
+    ours, theirs = (each.trace(SENTENCE)["logits"] for each in (load(tmp_path), model))
+    np.testing.assert_allclose(ours, theirs, atol=1e-5)
+
+
+@pytest.mark.parametrize("architecture", ["encoder-decoder", "decoder", "encoder"])
+@pytest.mark.parametrize("size", [None, 30, 1_000])
+def test_an_untrained_model_traces_and_saves(tmp_path, architecture, size):
+    config = replace(SMALL, architecture=architecture, vocabulary_size=size)
+    model = Transformer(config, seed=4)
+    logits = model.trace("hi 你")["logits"]
+    assert logits.shape[1] == (size or 259) and np.isfinite(logits).all()
+    model.save(tmp_path)
+    np.testing.assert_array_equal(load(tmp_path).trace("hi 你")["logits"], logits)
+    other = Transformer(config, seed=5).trace("hi 你")["logits"]
+    assert not np.allclose(other[0], logits[0])
