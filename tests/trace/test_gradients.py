@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch.nn import functional
 
+from tests.models.tiny_checkpoints import SENTENCE, oracle, tiny_checkpoint
 from tests.trace.test_promise import assert_every_cell_holds
 from tests.variants import (
     LABELS,
@@ -21,6 +22,7 @@ from tests.variants import (
 )
 from workings.engines.torch_engine import TorchEngine
 from workings.messages import WorkingsError
+from workings.models.checkpoints.loading import open_checkpoint
 from workings.operations.base import Notation
 from workings.operations.positions import sinusoids
 from workings.trace.changes import apply_changes
@@ -167,6 +169,18 @@ def test_gradients_equal_those_of_torch_nn_layers():
         assert_close(trace.value(f"grad.{name}"), tensor.grad, name)
 
 
+@pytest.mark.parametrize(
+    "model", ["tiny", pytest.param("openai-community/gpt2", marks=pytest.mark.hub)]
+)
+def test_a_checkpoints_tied_table_gets_the_gradient_that_transformers_gives_it(model):
+    name = tiny_checkpoint("gpt2") if model == "tiny" else model
+    trace, theirs = open_checkpoint(name).trace(SENTENCE), oracle(name)
+    ids, table = torch.tensor(trace.value("decoder.ids")[None]), theirs.transformer.wte.weight
+    (expected,) = torch.autograd.grad(theirs(ids, labels=ids).loss, table)
+    error = np.abs(trace.value("grad.decoder.w_embed") - expected.numpy()).max()
+    assert error < 1e-4 * expected.abs().max()
+
+
 @settings(max_examples=40)
 @given(st.sampled_from(sorted(VARIANTS)), st.integers(0, 2**32), st.sampled_from([0.3, 1.0]))
 def test_no_gradient_flows_through_set_cells_or_given_steps(variant, seed, share):
@@ -271,6 +285,7 @@ def test_given_logits_or_probabilities_are_enough_for_the_first_gradient(name):
     trace = trace.with_values({name: value.detach().numpy()}).with_gradients()
     assert_close(trace.value("grad.logits"), logits.grad)
     assert_every_cell_holds(trace, backward_steps(trace))
+    assert all(step.operation.name != "zeros" for step in backward_steps(trace))
     with pytest.raises(WorkingsError, match=r"grad\.encoder\.output"):
         trace.value(trace.resolve("grad.encoder.output"))
 

@@ -28,12 +28,12 @@ class Shift(NamedTuple):
     after: Guess
 
 
-class Switch(NamedTuple):
-    """Another position, whose likeliest token is no longer the same."""
+class Elsewhere(NamedTuple):
+    """The prediction at another position."""
 
     position: Position
-    before: Guess
-    after: Guess
+    token: Shift  # the likeliest before
+    likeliest: Guess  # after
 
 
 class Moved(NamedTuple):
@@ -53,7 +53,7 @@ class Comparison:
     after: tuple[Guess, ...] = ()
     shifts: tuple[Shift, ...] = ()  # for each token of `before`, `after` and `token`
     total_variation: float | None = None  # the share of the probability that moved
-    elsewhere: tuple[Switch, ...] = ()  # in the rest of a translation, or at other masks
+    elsewhere: tuple[Elsewhere, ...] = ()  # in the rest of a translation, or at other masks
     loss: tuple[float, float] | None = None  # before and after
     cells: tuple[Moved, ...] = ()  # without a prediction: those of `step` that moved most
     cells_moved: int = 0
@@ -83,24 +83,22 @@ def compare(
         after=tuple(map(new.of, new_best)),
         shifts=tuple(shifts.values()),
         total_variation=float(np.abs(new.probabilities - old.probabilities).sum() / 2),
-        elsewhere=_switches(before, after, where),
+        elsewhere=_elsewhere(before, after, where),
         loss=(float(before.value("loss")), float(after.value("loss"))) if has_loss else None,
     )
 
 
-def _switches(before: Trace, after: Trace, shown: Position) -> tuple[Switch, ...]:
+def _elsewhere(before: Trace, after: Trace, shown: Position) -> tuple[Elsewhere, ...]:
     axis = before.step("probabilities").axes[0]
-    old, new = (trace.value("probabilities").argmax(axis=-1) for trace in (before, after))
     translates = before.config.architecture == "encoder-decoder"
-    return tuple(
-        Switch(
-            Position(place, label_on(axis, place), shown.predicts_next),
-            Prediction.at(before, place).of(int(old[place])),
-            Prediction.at(after, place).of(int(new[place])),
-        )
-        for place in np.flatnonzero(old != new).tolist()
-        if place != shown.place and (translates or label_on(axis, place) in MASKS)
-    )
+    others = []
+    for place in range(axis.size or 0):
+        if place != shown.place and (translates or label_on(axis, place) in MASKS):
+            old, new = Prediction.at(before, place), Prediction.at(after, place)
+            was, now = int(old.probabilities.argmax()), int(new.probabilities.argmax())
+            position = Position(place, label_on(axis, place), shown.predicts_next)
+            others.append(Elsewhere(position, Shift(old.of(was), new.of(was)), new.of(now)))
+    return tuple(others)
 
 
 def _compare_last_step(before: Trace, after: Trace) -> Comparison:

@@ -17,6 +17,8 @@ _FIRST_PIECE = re.compile(r"(?<=.)\(1/\d\)")
 def spans_of(word: str | int, axis: Axis) -> list[range]:
     """Each run of tokens that spells `word`. Indices and `the@4` read as in a cell's address."""
     entry = str(word).strip()
+    if not entry:
+        return []
     if axis.labels is not None and not re.fullmatch(r"[-−+]?[0-9]+", entry):
         text, at, place = entry.rpartition("@")
         if spans := _spelling(entry, axis.labels):

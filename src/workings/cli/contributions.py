@@ -2,10 +2,11 @@
 
 import click
 
-from workings.api.analysis import Analysing
+from workings.api.analysis import Analysing, Contributions, LayerPredictions
 from workings.cli import analysing, options
 from workings.cli.console import print_json
 from workings.cli.tracing import Run, takes_run
+from workings.messages import _, notify
 
 
 @click.command()
@@ -35,14 +36,17 @@ def command(
       workings contributions numbers "eighty-one" --position 0
     """
     trace = Analysing(run.trace)
-    if layers:
-        analysing.show(trace.predictions_by_layer(token, position=position), as_json)
-        return
-    split = trace.contributions(token, versus=versus, position=position, top=top)
-    # With the stack's output given, the split has that one part and no layer has a say.
-    has_layers = any(part.kind in ("embedding", "head", "mlp") for part in split.parts)
-    lens = trace.predictions_by_layer(token, position=position) if has_layers else None
+    results: list[Contributions | LayerPredictions] = []
+    if not layers:
+        split = trace.contributions(token, versus=versus, position=position, top=top)
+        results.append(split)
+    # When the stack's output was given, it is the only part, and no layer has a say.
+    if layers or any(part.kind in ("embedding", "head", "mlp") for part in split.parts):
+        results.append(trace.predictions_by_layer(token, position=position))
+
     if as_json:
-        print_json(split.to_dict() | {"stages": lens.to_dict()["stages"] if lens else []})
+        print_json({key: value for each in results for key, value in each.to_dict().items()})
     else:
-        click.echo(f"{split}\n\n{lens}" if lens else split)
+        click.echo("\n\n".join(map(str, results)))
+    if position is None and run.trace.config.architecture == "encoder-decoder":
+        notify(_("This is the end of the translation. For its first token, add --position 0."))

@@ -1,6 +1,6 @@
 """What-ifs, contributions, head rankings and rank cuts, as text for a terminal."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
 
 from workings.analysis.contributions import Neuron, Part, Split
@@ -8,7 +8,7 @@ from workings.analysis.heads import Link, Ranking, Word
 from workings.analysis.layers import Lens
 from workings.analysis.prediction import Guess, Position
 from workings.analysis.rank import Cut
-from workings.analysis.whatif import Comparison
+from workings.analysis.whatif import Comparison, Elsewhere, Shift
 from workings.lessons.numbers import fixed, number_text
 from workings.messages import N_, _, ngettext
 from workings.render.terminal import paragraph
@@ -18,7 +18,7 @@ from workings.trace.step import shape_text
 Row = Sequence[str]
 
 _BAR = 20  # columns for a weight of 1
-_MOST_SWITCHES = 12
+_MOST_POSITIONS = 12
 _KINDS = {
     "embedding": N_("embedding and position"),
     "head": N_("heads"),
@@ -66,9 +66,9 @@ def _signed(value: float) -> str:
 
 def _where(position: Position) -> str:
     if position.predicts_next:
-        sentence = N_("The prediction after {token} (token {place})")
+        sentence = N_("The prediction after “{token}” (token {place})")
     else:
-        sentence = N_("The prediction at {token} (token {place})")
+        sentence = N_("The prediction at “{token}” (token {place})")
     return _(sentence, token=_token(position.token), place=position.place)
 
 
@@ -79,21 +79,24 @@ def comparison_text(comparison: Comparison, columns: int) -> str:
     if comparison.position is None:
         return _last_step_text(comparison, columns)
     guesses = [shift.before for shift in comparison.shifts]
-    rows: list[Row] = [
-        ("", _("probability"), "", _("rank"), "", _("logit"), ""),
-        (_("token"), *[_("before"), _("after")] * 3),
-    ]
-    for before, after in comparison.shifts:
-        chances = _probability(before.probability), _probability(after.probability)
-        ranks, logits = (f"{before.rank:,}", f"{after.rank:,}"), (before.logit, after.logit)
-        rows.append((_guess(before, guesses, 14), *chances, *ranks, *(fixed(x, 2) for x in logits)))
+    shifts = comparison.shifts
+    table = zip(
+        [_("token"), *(_guess(each, guesses, 14) for each in guesses)],
+        [_("probability"), *_arrows(shifts, lambda guess: _probability(guess.probability))],
+        [_("rank"), *_arrows(shifts, lambda guess: f"{guess.rank:,}")],
+        [_("logit"), *_arrows(shifts, lambda guess: fixed(guess.logit, 2))],
+        strict=True,
+    )
+    heading = _("{prediction}, before → after the change:", prediction=_where(comparison.position))
 
     old, new = comparison.before[0], comparison.after[0]
-    if old.id == new.id:
-        notes = [_("The likeliest token is still {token}.", token=_token(old.token))]
+    if shifts[0].after.rank == 1:  # perhaps in a tie
+        notes = [_("The likeliest token is still “{token}”.", token=_token(old.token))]
     else:
         names = _guess(old, [new]), _guess(new, [old])
-        notes = [_("The likeliest token changes from {old} to {new}.", old=names[0], new=names[1])]
+        notes = [
+            _("The likeliest token changes from “{old}” to “{new}”.", old=names[0], new=names[1])
+        ]
     if comparison.total_variation:
         notes.append(_("{share:.1%} of the probability moved.", share=comparison.total_variation))
     else:
@@ -102,27 +105,34 @@ def comparison_text(comparison: Comparison, columns: int) -> str:
         was, now = (fixed(loss, 4) for loss in comparison.loss)
         notes.append(_("The loss goes from {before} to {after}.", before=was, after=now))
     return _page(
-        paragraph(_where(comparison.position), columns) + _table("<>>>>>>", rows),
+        paragraph(heading, columns) + _table("<<<<", table),
         [line for note in notes for line in paragraph(note, columns)],
-        _switch_lines(comparison, columns),
+        _elsewhere_lines(comparison.elsewhere, columns),
     )
 
 
-def _switch_lines(comparison: Comparison, columns: int) -> list[str]:
-    if not comparison.elsewhere:
+def _arrows(shifts: Sequence[Shift], write: Callable[[Guess], str]) -> list[str]:
+    rows = ((write(before), write(after)) for before, after in shifts)
+    old, new = ([t.rjust(max(map(len, side))) for t in side] for side in zip(*rows, strict=True))
+    return [f"{before} → {after}  " for before, after in zip(old, new, strict=True)]
+
+
+def _elsewhere_lines(others: Sequence[Elsewhere], columns: int) -> list[str]:
+    if not others:
         return []
-    rows: list[Row] = [("", _("token"), _("before"), "", _("after"), "")]
-    for position, before, after in comparison.elsewhere[:_MOST_SWITCHES]:
-        old = _guess(before, [after]), _probability(before.probability)
-        new = _guess(after, [before]), _probability(after.probability)
-        rows.append((str(position.place), _token(position.token), *old, *new))
-    heading = ngettext(
-        "The likeliest token changes at {n} other position:",
-        "The likeliest token changes at {n} other positions:",
-        len(comparison.elsewhere),
-    )
-    more = ["  …"] * (len(comparison.elsewhere) > _MOST_SWITCHES)
-    return paragraph(heading, columns) + _table("><<><>", rows) + more
+    heading = _("At the other positions:")
+    if len(others) > _MOST_POSITIONS:
+        heading = _("Of the {n} other positions, those that changed most:", n=len(others))
+        moved = [abs(old.probability - new.probability) for _at, (old, new), _best in others]
+        largest = sorted(range(len(others)), key=lambda i: -moved[i])[:_MOST_POSITIONS]
+        others = [others[i] for i in sorted(largest)]
+    chances = _arrows([each.token for each in others], lambda g: _probability(g.probability))
+    rows: list[Row] = [("", _("token"), _("predicted"), _("probability"), _("now predicts"))]
+    for (position, (was, _after), now), chance in zip(others, chances, strict=True):
+        new = "" if now.id == was.id else _guess(now, [was], 14)
+        place, token = str(position.place), _token(position.token, 14)
+        rows.append((place, token, _guess(was, [now], 14), chance, new))
+    return paragraph(heading, columns) + _table("><<<<", rows)
 
 
 def _last_step_text(comparison: Comparison, columns: int) -> str:
@@ -148,7 +158,7 @@ def _last_step_text(comparison: Comparison, columns: int) -> str:
 def split_text(split: Split, top: int, columns: int) -> str:
     token = _guess(split.token, filter(None, [split.versus]))
     heading = _(
-        "{token} has logit {logit} and probability {probability}.",
+        "“{token}” has logit {logit} and probability {probability}.",
         token=token,
         logit=fixed(split.token.logit, 3),
         probability=_probability(split.token.probability),
@@ -160,7 +170,7 @@ def split_text(split: Split, top: int, columns: int) -> str:
         )
     else:
         lead = _(
-            "Lead is what a part added to {token}, less what it added to {rival}.",
+            "Lead is what a part added to “{token}”, less what it added to “{rival}”.",
             token=token,
             rival=_guess(split.versus, [split.token]),
         )
@@ -204,7 +214,9 @@ def _neuron_lines(split: Split) -> list[str]:
 
 
 def lens_text(lens: Lens, columns: int) -> str:
-    heading = _("If the model stopped after each layer:")
+    heading = _(
+        "{prediction}, if the model stopped after each layer:", prediction=_where(lens.position)
+    )
     followed = _token(lens.token.token, 12)
     count = min(len(lens.stages[0].likeliest), max((columns - 34) // 19, 1))
     header = [_("layer"), followed, _("rank"), "", _("likeliest"), *[""] * (2 * count - 1)]
@@ -215,11 +227,7 @@ def lens_text(lens: Lens, columns: int) -> str:
         for guess in likeliest[:count]:
             row += [_guess(guess, likeliest, 12), fixed(guess.probability, 2)]
         rows.append(row)
-    return _page(
-        paragraph(_where(lens.position), columns)
-        + paragraph(heading, columns)
-        + _table("<>><" + "<>" * count, rows)
-    )
+    return _page(paragraph(heading, columns) + _table("<>><" + "<>" * count, rows))
 
 
 # Heads.
@@ -228,8 +236,8 @@ def lens_text(lens: Lens, columns: int) -> str:
 def _word(word: Word) -> str:
     text, first, last = _token(word.text, 24), word.places[0], word.places[-1]
     if first == last:
-        return _("{word} (token {place})", word=text, place=first)
-    return _("{word} (tokens {first} to {last})", word=text, first=first, last=last)
+        return _("“{word}” (token {place})", word=text, place=first)
+    return _("“{word}” (tokens {first} to {last})", word=text, first=first, last=last)
 
 
 def _link_sentence(link: Link) -> str:

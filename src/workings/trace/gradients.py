@@ -89,11 +89,7 @@ class _BackwardPass:
                     self._readers[name].append(_Reader(step.name, place))
 
     def record(self) -> dict[str, Step]:
-        # What has numbers but is cut off from the loss gets zeros, as it would in training.
-        shown = {step.name for step in self._trace.reached()}
-        shown |= {name for name, step in self._forward.items() if step.origin == "weights"}
-        if not self._forward["loss"].available:
-            shown.clear()
+        in_use = self._in_use()
         for step in reversed([*self._forward.values()]):
             if step.name == "loss" or step.role == "ids":
                 continue
@@ -101,11 +97,20 @@ class _BackwardPass:
                 self._record_gradient(step.name)
             elif term := self._view_gradient(step):
                 self._record(f"grad.{step.name}", term, step.name)
-            elif step.name in shown and not self._is_late_view(step):
+            elif step.name in in_use and not self._is_late_view(step):
                 self._record(f"grad.{step.name}", Term(Zeros(step.axes), ()), step.name)
             if step.role in ("context", "w_v"):
                 self._record_late_view(step)
         return self._recorded
+
+    def _in_use(self) -> set[str]:
+        """What gets zeros if a given cuts it off from the loss. A worksheet's loose ends do not."""
+        if not self._forward["loss"].available:
+            return set()
+        steps = self._forward.values()
+        loose = {name for step in steps if not step.available for name in step.inputs}
+        stored = {step.name for step in steps if step.origin == "weights"}
+        return stored | {step.name for step in self._trace.reached()} - loose
 
     def _record_gradient(self, name: str) -> None:
         readers, total = self._readers[name], f"grad.{name}"
