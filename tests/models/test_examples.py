@@ -54,11 +54,10 @@ def test_adjectives_attend_to_what_describes_them():
     at = tokens(trace, "encoder").index
     weights, delta = value(trace, "weights"), value(trace, "delta")
     assert weights[0, at("smart"), at("very")] > 0.9
-    assert weights[1, at("dancing"), at("student")] > 0.9
     assert weights[0, at("student"), [at("smart"), at("dancing")]].min() > 0.45
     np.testing.assert_allclose(value(trace, "residual"), value(trace, "input") + delta.sum(axis=0))
-    assert np.abs(delta[:, [at("A"), at("very"), at("who"), at("is")]]).max() < 0.01
-    assert np.linalg.matrix_rank(value(trace, "w_vo")).tolist() == [3, 1]
+    assert np.abs(np.delete(delta, [at("smart"), at("student")], axis=1)).max() < 0.01
+    assert np.linalg.matrix_rank(value(trace, "w_vo")).tolist() == [3]
 
 
 @pytest.mark.parametrize(
