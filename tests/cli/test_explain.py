@@ -116,7 +116,8 @@ def test_the_suggested_commands_work(run, arguments, tmp_path, monkeypatch):
 def test_a_big_model_gets_one_screen(run):
     lines = run("explain", "numbers", "three hundred and five").stdout.splitlines()
     assert len(lines) <= 24
-    assert any("五 → five" in line for line in lines)
+    assert "<s> | 三 | 百 | 零 | 五" in "".join(lines)
+    assert any("→ five" in line for line in lines)
 
 
 @pytest.mark.parametrize(

@@ -187,6 +187,8 @@ def _example_cell(
         computed = not step.is_set(index)
         if step.role == "position":
             return asked, computed, index == (1, 1)
+        if step.role.startswith("rotated"):
+            return asked, computed, index[1] == 1, abs(value)
         if step.role in ("logits", "probabilities") and step.kind == "step":
             return asked, computed, index[0], value
         if step.role == "weights" and step.kind == "step":

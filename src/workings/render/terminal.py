@@ -12,7 +12,7 @@ from workings.lessons.overview import Overview
 from workings.lessons.working import Level, Working
 from workings.messages import _, ngettext
 from workings.render.matrix import grid_lines, shade_legend, shaded_lines, side_by_side
-from workings.text.display import pad, printable, shorten, width, wrap
+from workings.text.display import fill, pad, printable, shorten, width, wrap
 
 _INDENT = "  "
 _BAR = 30  # columns for a probability of 1
@@ -162,12 +162,12 @@ def overview_text(overview: Overview, columns: int) -> str:
     for heading, labels in overview.tokens:
         if len(labels) > _MOST_TOKENS:
             labels = [*labels[: _MOST_TOKENS // 2], "…", *labels[-_MOST_TOKENS // 2 :]]
-        joined = "\xa0| ".join(shorten(label, 20) for label in labels)
-        lines += wrap(f"{heading}: {joined}", columns, "", _INDENT)
+        units = [f" {shorten(label, 20)} |" for label in labels]
+        lines += fill([f"{heading}:", *units[:-1], units[-1][:-2]], columns, "", _INDENT)
     if overview.alignment:
         step, head, links = overview.alignment
         heading = _(
-            "Where each target token looks most ({step}, head {head})", step=step, head=head
+            "Where each token looks to predict the next ({step}, head {head})", step=step, head=head
         )
         shown = links[:_MOST_LINKS]
         sides = [[shorten(link[side], 12) for link in shown] for side in (0, 1)]  # type: ignore[arg-type]

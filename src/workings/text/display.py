@@ -70,9 +70,13 @@ def _start_of(text: str, columns: int) -> str:
 
 def wrap(text: str, columns: int, indent: str = "", hanging: str | None = None) -> list[str]:
     """Fill lines of `columns`. A no-break space holds words together and is shown as a space."""
-    hanging = indent if hanging is None else hanging
+    return fill(_units(text), columns, indent, indent if hanging is None else hanging)
+
+
+def fill(units: Sequence[str], columns: int, indent: str, hanging: str) -> list[str]:
+    """Lines that break only between `units`, each of which brings the space before it."""
     lines, line, empty = [], indent, True
-    pending = _units(text)[::-1]
+    pending = list(units)[::-1]
     while pending:
         unit = pending.pop()
         if not empty and width(line + unit) > columns:
