@@ -1,0 +1,223 @@
+"""Marking from Python: worksheets and arrays, functions, modules and dumped activations."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from workings.marking.marks import Mark, Marking
+from workings.marking.sheets import ENDINGS, mark_page, open_page
+from workings.messages import WorkingsError, _, require_torch
+from workings.models.sources import EXAMPLES, built_in_names, open_model
+from workings.models.worksheet.reading import read_page
+from workings.models.worksheet.values import Folder
+from workings.text.files import write_atomically
+
+if TYPE_CHECKING:
+    from workings.api.trace import Trace
+    from workings.api.transformer import Transformer
+
+DUMP_ENDINGS = (".npz", ".safetensors")
+_DOCUMENT_ENDINGS = (".html", ".md", ".tex")
+_REPORT_ENDINGS = (".csv", ".json", ".txt", *_DOCUMENT_ENDINGS)
+
+
+class Report:
+    """The verdicts and causes. Print it to read them. It is true only if everything is ok."""
+
+    def __init__(self, marking: Marking) -> None:
+        self._marking = marking
+
+    @property
+    def ok(self) -> bool:
+        return self._marking.ok
+
+    @property
+    def cause(self) -> str | None:
+        """The id of the mistake behind the first wrong answer, if one is known."""
+        return self._marking.cause
+
+    @property
+    def step(self) -> str | None:
+        """The full name of the first wrong step."""
+        first = self._marking.first_wrong
+        return first.step if first else None
+
+    @property
+    def convention(self) -> str | None:
+        """The `model:` line of the first undeclared convention."""
+        return next((mark.convention for mark in self.answers if mark.convention), None)
+
+    @property
+    def answers(self) -> tuple[Mark, ...]:
+        """In the model's order, each with the fields that `to_dict` lists for it."""
+        return self._marking.marks
+
+    def assert_ok(self) -> None:
+        """Fail a test, with the diagnosis as its message."""
+        __tracebackhide__ = True  # pytest then points at the caller
+        if not self.ok:
+            raise AssertionError(f"\n{self}")
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `workings check --json` prints."""
+        return self._marking.as_json()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the report in the format that the file's ending names."""
+        save_reports([self._marking], Path(path))
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def __repr__(self) -> str:
+        from workings.render.report import report_text
+        from workings.render.terminal import terminal_columns
+
+        return report_text(self._marking, terminal_columns())
+
+
+def check(
+    sheet: str | os.PathLike[str] | None = None,
+    *,
+    given: Mapping[str, Any] | None = None,
+    answers: Mapping[str, Any] | str | os.PathLike[str] | None = None,
+    model: Mapping[str, Any] | str | os.PathLike[str] | Transformer | Trace | None = None,
+    text: str | None = None,
+    target: str | Sequence[str] | None = None,
+    encoding: str | None = None,
+    **worksheet: Any,
+) -> Report:
+    """Mark a worksheet file, or one that is given by its keys: `given`, `answers`, `model`…
+
+    If `model` is a checkpoint's name, a loaded model or a trace, `answers` are activations, as
+    arrays or in an .npz or .safetensors file, and are checked against its pass over `text`.
+    """
+    if model is not None and not isinstance(model, Mapping):
+        arrays = answers if sheet is None else sheet
+        if arrays is None or given or worksheet or not isinstance(target, str | None):
+            raise WorkingsError(_("Against a model, give only answers, text and target."))
+        return Report(mark_dump(arrays, model, text, target))
+
+    keys = {"given": given, "answers": answers, "model": model, "text": text, "target": target}
+    document = {key: value for key, value in (keys | worksheet).items() if value is not None}
+    if sheet is not None:
+        if document:
+            raise WorkingsError(_("Give either a worksheet's file or its keys, not both."))
+        return Report(mark_file(os.fspath(sheet), encoding))
+    if isinstance(answers, str | os.PathLike):
+        from workings.marking.activations import read_dump
+
+        document["answers"] = read_dump(Path(answers))
+    page = read_page(document or {"answers": {}}, "workings.check", Folder(Path(), encoding))
+    return Report(mark_page(page))
+
+
+def check_function(
+    function: Callable[..., Any], kind: str, framework: str = "numpy", *, dtype: Any = None
+) -> Report:
+    """Call `function` on several inputs, and name the mistake that explains what it returns.
+
+    `kind` is position, attention, causal_attention, multi_head, layer_norm, rope or
+    cross_entropy. `framework` is numpy or torch, and `dtype` float32 or float64.
+    """
+    from workings.marking.functions import mark_function
+
+    name = dtype and getattr(dtype, "__name__", str(dtype)).removeprefix("torch.")
+    return Report(mark_function(function, kind, framework, name))
+
+
+def check_module(
+    module: Any,
+    heads: int | None = None,
+    causal: bool = False,
+    *,
+    call: Callable[..., Any] | None = None,
+) -> Report:
+    """Check a PyTorch attention module, which is left as it was.
+
+    `heads` is read from the module if it says. `call(module, x)` adapts an unusual signature;
+    x and the result are [batch, token, dim].
+    """
+    require_torch()
+    from workings.marking.modules.checking import mark_module
+
+    return Report(mark_module(module, heads, causal, call))
+
+
+def mark_file(name: str, encoding: str | None = None) -> Marking:
+    """A worksheet or workbook by its path, or a built-in example by its name."""
+    path = Path(os.path.expanduser(name))  # noqa: PTH111 - Path's own raises for an unknown user
+    if name in built_in_names() and (EXAMPLES / f"{name}.yaml").exists():
+        path, encoding = EXAMPLES / f"{name}.yaml", None
+    elif path.suffix.lower() in DUMP_ENDINGS:
+        raise WorkingsError(
+            _("{file} holds activations. Say which model to check them against.", file=name)
+        )
+    elif path.suffix.lower() not in ENDINGS and os.path.isfile(path):  # noqa: PTH113
+        raise WorkingsError(
+            _("{file} is not a worksheet, which ends in .yaml, .json or .xlsx.", file=name)
+        )
+    page, notes = open_page(path, name, encoding)
+    return replace(mark_page(page), notes=notes)
+
+
+def mark_dump(
+    arrays: Mapping[str, Any] | str | os.PathLike[str],
+    model: Any,
+    text: str | None,
+    target: str | None,
+) -> Marking:
+    from workings.marking.activations import mark_activations, read_dump, trace_for
+
+    name = "workings.check"
+    if not isinstance(arrays, Mapping):
+        name = os.fspath(arrays)
+        if not name.lower().endswith(DUMP_ENDINGS):
+            raise WorkingsError(_("{file} is not an .npz or .safetensors file.", file=name))
+        arrays = read_dump(Path(name))
+    if hasattr(model, "_trace"):
+        return mark_activations(model._trace, arrays, name)
+    if not (hasattr(model, "_source") or isinstance(model, str | os.PathLike)):
+        raise WorkingsError(_("model takes options, a model's name, a loaded model or a trace."))
+    source = model._source if hasattr(model, "_source") else open_model(model)
+    return mark_activations(trace_for(source, arrays, text, target), arrays, name)
+
+
+def check_ending(path: Path) -> None:
+    if path.suffix.lower() not in _REPORT_ENDINGS:
+        raise WorkingsError(
+            _(
+                "A report cannot be written as {file}. Its name must end in one of: {endings}.",
+                file=path.name,
+                endings=", ".join(_REPORT_ENDINGS),
+            )
+        )
+
+
+def save_reports(markings: Sequence[Marking], path: Path, as_class: bool = False) -> None:
+    """`as_class`: they were marked against keys, and a summary of the class comes first."""
+    check_ending(path)
+    ending = path.suffix.lower()
+    if ending in _DOCUMENT_ENDINGS:
+        from workings.render.report_documents import write_reports
+
+        write_reports(markings, path, as_class)
+    elif ending == ".csv":
+        from workings.render.marks_table import marks_csv
+
+        write_atomically(path, marks_csv(markings))
+    elif ending == ".json":
+        import json
+
+        lines = (json.dumps(each.as_json(), ensure_ascii=False) for each in markings if each.name)
+        write_atomically(path, "".join(f"{line}\n" for line in lines))
+    else:
+        from workings.render.report import class_text, report_text
+
+        texts = [class_text(markings, 80)] if as_class else []
+        texts += [report_text(each, 80) for each in markings if each.name]
+        write_atomically(path, "\n\n".join(texts) + "\n")

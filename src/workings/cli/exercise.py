@@ -1,0 +1,110 @@
+"""`workings exercise`"""
+
+from pathlib import Path
+
+import click
+
+from workings.api.teaching import FORMATS, KEYS, SHEETS, write_exercises
+from workings.cli import options
+from workings.marking.exercises.exercise import DECIMALS
+from workings.marking.exercises.plan import plan_exercise
+from workings.marking.exercises.roster import MOST_STUDENTS, read_roster
+from workings.messages import WorkingsError, _, ngettext
+from workings.render.terminal import paragraph, terminal_columns
+from workings.text.display import command_lines
+
+
+@click.command()
+@click.option(
+    "--out",
+    metavar="DIR",
+    type=Path,
+    required=True,
+    help="DIR/sheets is to hand out, and DIR/keys is to keep.",
+)
+@click.option(
+    "--count",
+    metavar="N",
+    type=click.IntRange(1, MOST_STUDENTS),
+    help="How many numbered variants to write.  [default: 1]",
+)
+@click.option(
+    "--names", metavar="FILE", type=Path, help="A name on each line, or a CSV class list."
+)
+@click.option("--from", "first", metavar="STEP", help="The first step to work out.  [default: q]")
+@click.option("--to", "last", metavar="STEP", help="The last step to work out.  [default: context]")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(FORMATS),
+    default="yaml",
+    show_default=True,
+    help="check reads yaml and xlsx back; the others are to print.",
+)
+@click.option("--seed", metavar="N", type=int, default=0, help="Another seed gives other numbers.")
+@click.option(
+    "--heads",
+    metavar="N",
+    type=click.IntRange(1, 2),
+    help="Attention heads.  [default: 2 if concat is asked for, or else 1]",
+)
+@click.option("--causal", is_flag=True, help="Tokens may not look at later ones.")
+@click.option(
+    "--decimals",
+    metavar="N",
+    type=click.IntRange(DECIMALS, 6),
+    default=DECIMALS,
+    show_default=True,
+    help="The place that answers must be right to.",
+)
+@click.option("--force", is_flag=True, help="Write over exercises that are already in DIR.")
+@options.encoding
+@options.language
+def command(
+    out: Path,
+    count: int | None,
+    names: Path | None,
+    first: str | None,
+    last: str | None,
+    form: str,
+    seed: int,
+    heads: int | None,
+    causal: bool,
+    decimals: int,
+    force: bool,
+    encoding: str | None,
+) -> None:
+    """Write a different exercise for each student, with keys.
+
+    \b
+      workings exercise --out week1 --count 30
+      workings exercise --out week2 --names class.txt --format xlsx
+      workings exercise --out week3 --from mlp.hidden --to mlp.norm
+    """
+    if count and names:
+        raise WorkingsError(_("Give either --count or --names, not both."))
+    digits = max(len(str(count)), 2) if count else 2
+    numbered = [f"student-{n:0{digits}}" for n in range(1, (count or 1) + 1)]
+    students = read_roster(names, encoding) if names else numbered
+    plan = plan_exercise(first, last, heads, causal)
+    exercises = write_exercises(students, plan, out, form, seed, decimals, force)
+
+    columns = terminal_columns()
+    asked = ", ".join(block.key for block in exercises[0].answers)
+    texts = (
+        ngettext(
+            "Wrote {n} exercise, which asks for: {steps}.",
+            "Wrote {n} exercises, which ask for: {steps}.",
+            len(exercises),
+            steps=asked,
+        ),
+        _("Hand out {sheets}, and keep {keys} to yourself.", sheets=out / SHEETS, keys=out / KEYS),
+    )
+    lines = [line for text in texts for line in paragraph(text, columns)]
+    if form in ("yaml", "xlsx"):
+        words = ["check", str(out / SHEETS), "--key", str(out / KEYS), "--out", "marks.csv"]
+        lines += [
+            _("When they are filled in, mark them with:"),
+            *command_lines(["workings", *words], columns),
+        ]
+    click.echo("\n".join(lines))

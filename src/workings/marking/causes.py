@@ -1,0 +1,240 @@
+"""The search for what reproduces a wrong answer: one mistake, a convention, or a pair."""
+
+import itertools
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from workings.marking.conventions import EPSILONS, other_conventions, other_models
+from workings.marking.marks import Explanation
+from workings.marking.mistakes import MISTAKES
+from workings.marking.question import Question
+from workings.marking.rewrites import ways_to_err
+from workings.marking.rounding import FEW_CELLS, rounding_note
+from workings.marking.variants import Options, Rewrite, clash, merged
+from workings.messages import _
+from workings.operations.rows import Normalise
+from workings.trace.step import Step
+from workings.trace.trace import Trace
+
+_RANKS = {mistake: rank for rank, mistake in enumerate(MISTAKES)}
+_BUDGET = 3_000_000_000  # for each stage of the search, in the units of `Calculation.cost`
+_FEWEST_TRIES, _MOST_TRIES = 60, 4_000
+_NEAR = 0.2  # of the first miss: near enough for rounding or epsilon to be the rest
+_MOST_CHANCE = 0.05  # that some pair fits so few cells by luck
+
+# Sites that tend to share a mistake: all, one kind of sublayer, a stack, a sublayer, q, k and v…
+_GROUPINGS: tuple[Callable[[list[str]], object], ...] = (
+    lambda parts: None,
+    lambda parts: parts[-1] in ("q", "k", "v") or parts[-1],
+    lambda parts: tuple(parts[2:3]),
+    lambda parts: (parts[0], *parts[2:3]),
+    lambda parts: parts[0],
+    lambda parts: tuple(parts[:-1]),
+    lambda parts: (*parts[:-1], parts[-1] in ("q", "k", "v") or parts[-1]),
+    lambda parts: parts[-1] in ("q", "k") or parts[-1],
+    lambda parts: parts[-1],
+    tuple,
+)
+
+
+class Candidate(NamedTuple):
+    rewrite: Rewrite
+    mistakes: tuple[str, ...] = ()
+    conventions: tuple[str, ...] = ()
+    narrowness: int = 0  # 0 when it is made everywhere
+    notes: tuple[str, ...] = ()
+
+    def joined(self, other: "Candidate") -> "Candidate":
+        return Candidate(
+            merged(self.rewrite, other.rewrite),
+            tuple(sorted(self.mistakes + other.mistakes, key=_RANKS.__getitem__)),
+            self.conventions + other.conventions,
+            self.narrowness + other.narrowness,
+            self.notes + other.notes,
+        )
+
+    @property
+    def explanation(self) -> Explanation:
+        return Explanation(self.mistakes, self.conventions, tuple(self.rewrite))
+
+
+def without_epsilon(steps: Iterable[Step]) -> Candidate:
+    rewrite = {s.name: {"epsilon": 0.0} for s in steps if isinstance(s.operation, Normalise)}
+    return Candidate(rewrite, notes=(_("The norm's epsilon is left out, which is fine by hand."),))
+
+
+def mistake_candidates(steps: Iterable[Step], trace: Trace) -> list[Candidate]:
+    """Each way to make each mistake in `steps`: everywhere first, and then in fewer places."""
+    sites: dict[tuple[str, str, int], dict[str, Rewrite]] = defaultdict(dict)
+    for step in steps:
+        for mistake, ways in ways_to_err(step, trace):
+            kind = step.role if step.role in ("masked", "weights", "context", "ids") else ""
+            for number, rewrite in enumerate(ways):
+                if rewrite and rewrite not in sites[mistake, kind, number].values():
+                    sites[mistake, kind, number][step.name] = rewrite
+
+    candidates = []
+    for (mistake, _kind, _number), places in sites.items():
+        seen: set[tuple[str, ...]] = set()
+        for narrowness, grouping in enumerate(_GROUPINGS[: 1 if len(places) == 1 else None]):
+            groups: dict[object, list[str]] = defaultdict(list)
+            for name in places:
+                groups[grouping(name.split("."))].append(name)
+            for group in map(tuple, groups.values()):
+                if group not in seen:
+                    seen.add(group)
+                    rewrite = merged(*(places[name] for name in group))
+                    candidates.append(Candidate(rewrite, (mistake,), (), narrowness))
+    return sorted(candidates, key=lambda each: (each.narrowness, _RANKS[each.mistakes[0]]))
+
+
+class Search:
+    """An explanation must fit all the questions. The first is wrong, and leads the search."""
+
+    def __init__(self, questions: Sequence[Question], steps: Sequence[Step] | None = None) -> None:
+        self._first, *self._others = questions
+        self._trace = self._first.calculation.trace
+        self._steps = self._first.calculation.worked if steps is None else steps
+        affordable = _BUDGET // max(self._first.calculation.cost, 1)
+        self._most = min(max(affordable, _FEWEST_TRIES), _MOST_TRIES)
+        self._hopeless = self._first.standard.count and np.isnan(self._first.standard.values).all()
+        self.cut_short = False
+
+    @cached_property
+    def _mistakes(self) -> list[Candidate]:
+        return mistake_candidates(self._steps, self._trace)
+
+    @cached_property
+    def _conventions(self) -> list[Candidate]:
+        return self._declared(other_conventions)
+
+    def _declared(
+        self, ways: Callable[[Step, Trace], Iterable[tuple[str, Options]]]
+    ) -> list[Candidate]:
+        lines: dict[str, dict[str, Options]] = defaultdict(dict)
+        for step in self._steps:
+            for line, options in ways(step, self._trace):
+                lines[line][step.name] = options
+        return [Candidate(rewrite, conventions=(line,)) for line, rewrite in lines.items()]
+
+    def singles(self) -> list[Candidate]:
+        return self._fitting(self._mistakes)
+
+    def conventions(self) -> list[Candidate]:
+        return self._fitting(self._conventions)[:1]
+
+    def other_model(self) -> str | None:
+        found = self._fitting(self._declared(other_models))
+        return found[0].conventions[0] if found else None
+
+    def rounded_singles(self) -> list[Candidate]:
+        """Mistakes that come close, and fit once the author's unwritten rounding is added."""
+        first = self._first
+        if self._others or first.standard.from_code or first.standard.count < FEW_CELLS:
+            return []
+        found = {}
+        for each in (*self._mistakes[: self._most], *self._conventions):
+            label = (each.mistakes, each.conventions)
+            near = label not in found and first.miss_under(each.rewrite) < _NEAR * first.miss
+            if near and (note := rounding_note(first, each.rewrite)):
+                found[label] = each._replace(notes=(note,))
+        return sorted(found.values(), key=lambda each: (not each.mistakes, _rank(each)))
+
+    def pairs(self) -> list[Candidate]:
+        mistakes = self._distinct(self._mistakes[: self._most])
+        conventions = self._distinct(
+            c for c in self._conventions if c.conventions[0] not in EPSILONS
+        )
+        tries = (len(mistakes) + len(conventions)) ** 2 / 2
+        standard = self._first.standard
+        luck = min(2 * float(np.max(standard.tolerance)) / max(self._first.miss, 1e-300), 1)
+        if standard.count < FEW_CELLS and tries * luck**standard.count > _MOST_CHANCE:
+            return []
+        stages = (
+            itertools.combinations(conventions, 2),
+            itertools.product(mistakes, conventions),
+            _widest_first(mistakes),
+        )
+        for stage in stages:
+            joined = (
+                one.joined(other)
+                for one, other in stage
+                if not clash(one.rewrite, other.rewrite)
+                and not (one.mistakes and one.mistakes == other.mistakes)
+            )
+            if found := self._fitting(joined):
+                return found
+        return []
+
+    def _distinct(self, candidates: Iterable[Candidate]) -> list[Candidate]:
+        """Without those that change nothing here, or only what another way already does."""
+        seen = {((), _fingerprint(self._first.expected))}
+        kept = []
+        for each in candidates:
+            outcome = self._first.outcome(each.rewrite)
+            mark = _fingerprint(outcome)
+            if outcome is None or not {((), mark), (each.mistakes, mark)} & seen:
+                kept.append(each)
+                if each.mistakes:
+                    seen.add((each.mistakes, mark))
+        return kept
+
+    def _fitting(self, candidates: Iterable[Candidate]) -> list[Candidate]:
+        found: dict[tuple[tuple[str, ...], tuple[str, ...]], Candidate] = {}
+        for tries, each in enumerate(() if self._hopeless else candidates):
+            if tries == self._most:
+                self.cut_short = True
+                break
+            label = (each.mistakes, each.conventions)
+            if label not in found and (fit := next(filter(self._fits, self._forms(each)), None)):
+                found[label] = fit
+        return sorted(found.values(), key=_rank)
+
+    def _forms(self, candidate: Candidate) -> Iterator[Candidate]:
+        """The candidate, and then with each epsilon that its author may have used."""
+        yield candidate
+        bare = self._bare
+        if not bare.rewrite or clash(candidate.rewrite, bare.rewrite):
+            return
+        in_norm = not bare.rewrite.keys().isdisjoint(candidate.rewrite)
+        if in_norm or self._first.miss_under(candidate.rewrite) < _NEAR * self._first.miss:
+            yield candidate.joined(bare)._replace(rewrite=merged(candidate.rewrite, bare.rewrite))
+            for each in self._conventions if in_norm else ():
+                if each.conventions[0] in EPSILONS:
+                    yield candidate.joined(each)
+
+    @cached_property
+    def _bare(self) -> Candidate:
+        return without_epsilon(self._steps)
+
+    def _fits(self, candidate: Candidate) -> bool:
+        # What fits only through a wider allowance, while missing by more, explains nothing.
+        parts = len(candidate.mistakes) + len(candidate.conventions)
+        within = self._first.miss / (2 if parts > 1 else 1)
+        if self._first.standard.from_code:
+            within = math.inf
+        return self._first.fits(candidate.rewrite, within) and all(
+            each.fits(candidate.rewrite) for each in self._others
+        )
+
+
+def _rank(candidate: Candidate) -> list[int]:
+    return [_RANKS[mistake] for mistake in candidate.mistakes]
+
+
+def _fingerprint(values: np.ndarray | None) -> int:
+    return (
+        0 if values is None else hash((values.shape, values.astype(np.float64).round(8).tobytes()))
+    )
+
+
+def _widest_first(candidates: Sequence[Candidate]) -> Iterator[tuple[Candidate, Candidate]]:
+    """Every pair, using up the start of the list before going further into it."""
+    for place, later in enumerate(candidates):
+        for earlier in candidates[:place]:
+            yield earlier, later

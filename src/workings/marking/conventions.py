@@ -1,0 +1,57 @@
+"""Other ways of doing a step that are not mistakes, each under the `model:` line that declares it.
+
+Those that change the graph itself, the norm's place and tokens as columns, are tried by reading
+the worksheet again: see `Paper.rereadings`.
+"""
+
+from collections.abc import Iterator
+
+from workings.marking.variants import Options
+from workings.operations.activations import Activate
+from workings.operations.elementwise import Add, Mask, Scale
+from workings.operations.positions import Rotate, Sinusoid
+from workings.operations.rows import Normalise
+from workings.trace.step import Step
+from workings.trace.trace import Trace
+
+_BASES = (10_000, 100, 1_000, 100_000)
+_ROPE_BASES = (*_BASES, 500_000, 1_000_000)
+# As YAML reads them: 1e-6, with no point, is text to some readers.
+EPSILONS = {f"norm_epsilon: 1.0e-{power}": 10.0**-power for power in (5, 6, 12, 8, 9, 7, 3, 4)}
+
+
+def other_conventions(step: Step, trace: Trace) -> Iterator[tuple[str, Options]]:
+    operation = step.operation
+    if step.kind != "step":
+        return
+    if isinstance(operation, Sinusoid | Rotate):
+        layout = "halves" if operation.layout == "interleaved" else "interleaved"
+        yield f"position_layout: {layout}", {"layout": layout}
+        for base in _BASES if isinstance(operation, Sinusoid) else _ROPE_BASES:
+            if base != operation.base:
+                yield f"position_base: {base}", {"base": base}
+    elif isinstance(operation, Activate) and operation.kind != "silu":
+        for kind in ("gelu", "gelu_tanh"):
+            if kind != operation.kind:
+                yield f"activation: {kind}", {"kind": kind}
+    elif isinstance(operation, Normalise):
+        for line, epsilon in EPSILONS.items():
+            if epsilon != operation.epsilon:
+                yield line, {"epsilon": epsilon}
+    elif isinstance(operation, Scale) and step.role == "scaled_embedding":
+        yield "embedding_scale: false", {"by": "1"}
+    elif isinstance(operation, Add) and step.role == "input" and not trace.config.embedding_scale:
+        yield "embedding_scale: true", {"scale_first": True}
+
+
+def other_models(step: Step, trace: Trace) -> Iterator[tuple[str, Options]]:
+    """Options that make a different model, and that an author may have forgotten to state."""
+    operation = step.operation
+    if isinstance(operation, Mask) and step.kind == "step" and not operation.causal:
+        if ".cross." not in step.name:
+            yield "causal: true", {"causal": True}
+    elif isinstance(operation, Scale) and step.role == "scaled" and step.kind == "step":
+        if trace.config.scale != "sqrt_d_k":
+            yield "scale: sqrt_d_k", {"by": "√d_k"}
+    elif isinstance(operation, Add) and step.role == "input":
+        yield "position: none", {"inputs": step.inputs[:1]}

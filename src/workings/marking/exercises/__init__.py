@@ -1,0 +1,1 @@
+"""Seeded exercises, one for each student."""

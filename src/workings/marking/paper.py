@@ -1,0 +1,62 @@
+"""What the marker is handed: a trace of the givens, and an author's answers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from workings.marking.marks import Subject
+from workings.marking.matching import FLOAT64
+from workings.text.written import Written
+from workings.trace.step import Step
+from workings.trace.trace import Trace
+
+
+class Answer(NamedTuple):
+    key: str  # as the author wrote it
+    step: str  # the full name
+    head: int | None  # None: the whole step
+    written: Written  # with tokens as rows, of any shape
+
+
+@dataclass(frozen=True)
+class Paper:
+    trace: Trace
+    answers: Sequence[Answer]
+    name: str = ""
+    subject: Subject = "sheet"
+    doubts: Mapping[str, np.ndarray] = field(default_factory=dict)  # of rounded givens, by step
+    epsilon: float = FLOAT64  # the noise of the coarsest dtype among the givens
+    decimals: int = 0  # answers are read to this place at least
+    against_key: bool = False  # every cell must then be answered
+    # By its `model:` line, the same paper under each convention that changes the graph itself.
+    rereadings: Mapping[str, Callable[[], Paper | None]] = field(default_factory=dict)
+
+
+def shape_wanted(answer: Answer, step: Step) -> tuple[int, ...]:
+    return step.shape if answer.head is None else step.shape[1:]
+
+
+def laid_out(answer: Answer, step: Step) -> Written:
+    """The answer on the step's axes, as far as that needs no guess. Its sizes may be wrong."""
+    written, wanted = answer.written, shape_wanted(answer, step)
+    if written.shape == wanted:
+        return written
+    sizes = [size for size in written.shape if size != 1]
+    if sizes == [size for size in wanted if size != 1]:  # a batch of one, a lone head or row
+        return written.rearranged(lambda cells: cells.reshape(wanted))
+
+    shape = written.shape
+    while len(shape) > len(wanted) and shape[0] == 1:
+        shape = shape[1:]
+    shape = (1,) * (len(wanted) - len(shape)) + shape
+    if answer.head is None and step.heads and len(wanted) == 3 and step.axes[2].name != "key":
+        heads, tokens, width = wanted
+        # Code keeps heads side by side, or after the token axis, until it needs them apart.
+        side_by_side = heads > 1 and shape[0] == 1 and shape[2] == heads * width
+        if side_by_side or (written.dtype and shape == (tokens, heads, width)):
+            return written.rearranged(lambda cells: cells.reshape(-1, heads, width).swapaxes(0, 1))
+    return written.rearranged(lambda cells: cells.reshape(shape))

@@ -1,0 +1,190 @@
+"""Judging code by several calls to it. A cause must reproduce what it returned in all of them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from workings.marking.causes import Candidate, Search, without_epsilon
+from workings.marking.marker import Marker, with_findings
+from workings.marking.marks import Mark, Marking
+from workings.marking.matching import FLOAT32
+from workings.marking.paper import Answer, Paper
+from workings.marking.question import Question
+from workings.messages import _
+from workings.models.worksheet.options import PAPER
+from workings.models.worksheet.values import Folder
+from workings.text.display import shorten
+from workings.text.written import Written, shape_text
+from workings.trace.recorder import Tokens, record
+from workings.trace.trace import Trace
+from workings.transformer.config import Config
+
+_MOST_FOR_PAIRS = 12  # readings in which pairs of mistakes are tried
+
+
+class Probe(NamedTuple):
+    """One call: what it was given, and what it returned."""
+
+    trace: Trace
+    step: str
+    returned: Written
+    inputs: str  # their shapes, in words
+
+
+def probe_trace(
+    tokens: int,
+    givens: Mapping[str, np.ndarray],
+    labels: Sequence[int] | None = None,
+    **options: Any,
+) -> Trace:
+    """One encoder layer, with `givens` under their short names."""
+    trace = record(Config(**PAPER | options), {"encoder": Tokens(length=tokens)}, {}, labels=labels)
+    return trace.with_values({trace.resolve(name): value for name, value in givens.items()})
+
+
+def draw(random: np.random.Generator, *shape: int, spread: float = 1.0) -> np.ndarray:
+    """Asymmetric numbers that float32 holds exactly, so that code may cast them either way."""
+    return (spread * random.standard_normal(shape)).astype(np.float32).astype(np.float64)
+
+
+def as_numbers(result: Any) -> Written | None:
+    """What code returned, or the first of several things; None if that is not numbers."""
+    while isinstance(result, tuple | list) and result and hasattr(result[0], "shape"):
+        if isinstance(result, list) and len({getattr(each, "shape", 0) for each in result}) == 1:
+            break  # the rows of one matrix
+        result = result[0]
+    try:
+        if hasattr(result, "detach"):
+            written = Folder(None).read("", result)
+            return written if isinstance(written, Written) else None
+        return Written.from_array(np.array(result))
+    except (ValueError, TypeError, RuntimeError):
+        return None
+
+
+def raised_text(error: BaseException, inputs: str) -> str:
+    import traceback
+    from pathlib import Path
+
+    frames = traceback.extract_tb(error.__traceback__)
+    package = str(Path(__file__).parent)
+    own = [
+        f
+        for f in frames
+        if "site-packages" not in f.filename and not f.filename.startswith(package)
+    ]
+    what = shorten(" ".join(f"{type(error).__name__}: {error}".split()), 400)
+    if not own:
+        return _("Given {inputs}, it raised {error}", inputs=inputs, error=what)
+    return _(
+        "Given {inputs}, line {line} of {file} raised {error}",
+        inputs=inputs,
+        line=own[-1].lineno,
+        file=Path(own[-1].filename).name,
+        error=what,
+    )
+
+
+def not_numbers_text(result: Any, inputs: str) -> str:
+    what = "None" if result is None else type(result).__name__
+    return _(
+        "Given {inputs}, it returned {what}, not an array of numbers.", inputs=inputs, what=what
+    )
+
+
+@dataclass
+class Trial:
+    """One reading of what the code should compute, beside what it returned."""
+
+    probes: Sequence[Probe]
+    key: str
+    notes: tuple[str, ...] = ()
+
+    def _marker(self, probe: Probe) -> tuple[Marker, Answer]:
+        answer = Answer(self.key, probe.step, None, probe.returned)
+        # Code may work in float32 whatever it returns, and a mistake shows far above that.
+        paper = Paper(probe.trace, [answer], subject="code", epsilon=FLOAT32)
+        return Marker(paper, diagnose=False), answer
+
+    @cached_property
+    def _questions(self) -> list[Question]:
+        return [marker.question(answer) for marker, answer in map(self._marker, self.probes)]
+
+    @cached_property
+    def _failed(self) -> int | None:
+        """The place of the first probe that it gets wrong."""
+        return next((n for n, each in enumerate(self._questions) if not each.fits({})), None)
+
+    @property
+    def passes(self) -> bool:
+        return self._failed is None
+
+    @cached_property
+    def search(self) -> Search:
+        place = self._failed or 0
+        return Search(
+            [self._questions[place], *self._questions[:place], *self._questions[place + 1 :]]
+        )
+
+    def without_epsilon(self) -> list[Candidate]:
+        bare = without_epsilon(self._questions[0].calculation.worked)
+        note = _("It adds no epsilon to the variance, and so divides by 0 if a row is constant.")
+        fits = bare.rewrite and all(each.fits(bare.rewrite) for each in self._questions)
+        return [bare._replace(notes=(note,))] if fits else []
+
+    def marking(self, name: str, found: Sequence[Candidate] = ()) -> Marking:
+        probe = self.probes[self._failed or 0]
+        mark = Mark(self.key, probe.step, "ok")
+        if found and not found[0].mistakes:
+            declared = (found[0].explanation,) if found[0].conventions else ()
+            mark = replace(mark, explanations=declared, notes=found[0].notes)
+        elif not self.passes:
+            mark = self._marker(probe)[0].marks()[0]
+            mark = with_findings(replace(mark, verdict="wrong"), found, self.search)
+            mark = replace(mark, notes=(*_symptoms(probe), *mark.notes))
+        return Marking(name, (mark,), "code", self.notes)
+
+
+def _symptoms(probe: Probe) -> list[str]:
+    notes = [_("It was given {inputs}.", inputs=probe.inputs)]
+    values = probe.returned.values
+    if np.isnan(values).any():
+        notes.append(_("It returned NaN. Look for 0/0, an overflow, or a wholly masked row."))
+    elif np.isinf(values).any():
+        notes.append(_("It returned infinity. Look for an overflow or a division by 0."))
+    return notes
+
+
+def judge(name: str, trials: Sequence[Trial], doubtful: Sequence[str] = ()) -> Marking:
+    """The simplest account over all readings, which come likeliest first.
+
+    A mistake in `doubtful` may be only the result of a wrong reading, so any other is preferred.
+    """
+    if passing := next((each for each in trials if each.passes), None):
+        return passing.marking(name)
+    stages: list[tuple[Callable[[Trial], list[Candidate]], int | None]] = [
+        (Trial.without_epsilon, None),
+        (lambda trial: trial.search.singles(), None),
+        (lambda trial: trial.search.conventions(), None),
+        (lambda trial: trial.search.pairs(), _MOST_FOR_PAIRS),
+    ]
+    for stage, most in stages:
+        fallback = None
+        for trial in trials[:most]:
+            if found := stage(trial):
+                if set(found[0].mistakes).isdisjoint(doubtful):
+                    return trial.marking(name, found)
+                fallback = fallback or (trial, found)
+        if fallback:
+            return fallback[0].marking(name, fallback[1])
+    return trials[0].marking(name)
+
+
+def shapes_text(arrays: Mapping[str, Any]) -> str:
+    return ", ".join(
+        f"{name} {shape_text(each.shape)}" if hasattr(each, "shape") else f"{name} = {each}"
+        for name, each in arrays.items()
+    )

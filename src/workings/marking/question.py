@@ -1,0 +1,164 @@
+"""Whether a calculation reproduces an answer, allowing for what its rounded inputs can cause."""
+
+import math
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from workings.marking.calculation import Calculation, Values
+from workings.marking.matching import FLOAT32, Standard, row_maximum
+from workings.marking.variants import Rewrite, merged
+from workings.operations.positions import Rotate, Sinusoid
+
+_MOST_NUDGES = 400  # with more doubtful cells than this, their summed effect is estimated
+_SMALL = 1e-4  # keeps the estimate's nudges where the calculation is linear
+_BEYOND_NOISE = 1e5  # times epsilon and the answer's size: no cancellation loses that much
+
+
+class Question:
+    """One answer, beside one calculation that should lead to it."""
+
+    def __init__(
+        self, calculation: Calculation, standard: Standard, head: int | None, start: Rewrite
+    ) -> None:
+        """`start` is how the author is already known to work."""
+        self.calculation, self.standard, self.head, self.start = calculation, standard, head, start
+        self._values = calculation.run(start)
+        self.expected = self._part(self._values[calculation.target])
+        self.miss = self._worst(self._excess(self._values))
+
+    def _part(self, value: np.ndarray | None) -> np.ndarray | None:
+        if value is None or self.head is None:
+            return value
+        return value[self.head] if self.head < len(value) else None
+
+    def _excess(self, values: Values) -> np.ndarray | None:
+        expected = self._part(values[self.calculation.target])
+        if expected is None or expected.shape != self.standard.values.shape:
+            return None
+        return self.standard.excess(expected)
+
+    @staticmethod
+    def _worst(excess: np.ndarray | None) -> float:
+        return math.inf if excess is None else float(excess.max())
+
+    def outcome(self, rewrite: Rewrite) -> np.ndarray | None:
+        values = self.calculation.run(merged(self.start, rewrite))
+        return self._part(values[self.calculation.target])
+
+    def miss_under(self, rewrite: Rewrite) -> float:
+        """How far the worst cell is beyond its tolerance, with no allowance; negative if none is."""
+        return self._worst(self._excess(self.calculation.run(merged(self.start, rewrite))))
+
+    def wrong_cells(self) -> np.ndarray | None:
+        """Where the answer does not follow; None if it has another shape or nothing to follow."""
+        excess = self._excess(self._values)
+        if excess is None:
+            return None
+        if self.miss < 0:
+            return excess >= 0
+        return excess >= self._allowance(self._values, self.start, excess, every_cell=True)
+
+    def fits(self, rewrite: Rewrite, within: float = math.inf) -> bool:
+        """Whether working this way gives the answer. A miss of `within` gets no allowance."""
+        rewrite = merged(self.start, rewrite)
+        values = self.calculation.run(rewrite)
+        excess = self._excess(values)
+        if excess is None or (worst := excess.max()) >= max(within, 0):
+            return False
+        return bool(worst < 0 or (excess < self._allowance(values, rewrite, excess)).all())
+
+    # The allowance.
+
+    def _allowance(
+        self, values: Values, rewrite: Rewrite, excess: np.ndarray, every_cell: bool = False
+    ) -> np.ndarray:
+        """Exact where it decides the matter, or with `every_cell`, wherever it decides a cell."""
+        open_cells = excess[excess >= 0]
+        deciding = open_cells.min() if every_cell else open_cells.max()
+        noise = np.zeros(excess.shape)
+        standard = self.standard
+        if standard.from_code and deciding < _BEYOND_NOISE * standard.epsilon * standard.scale:
+            noise = np.maximum(self._noise(values, rewrite) - standard.tolerance, 0)
+        if not self.calculation.doubts:
+            return noise
+
+        # One real set of rounding errors is within the allowance, and shows its order of size.
+        least = np.zeros(excess.shape)
+        for nudges in self._samples:
+            least = np.maximum(least, self._moved(values, rewrite, nudges))
+        most = 4 * math.sqrt(self._doubtful_cells) * least.max()
+        left = excess - noise
+        undecided = (left >= least) & (left <= most)
+        if not undecided.any() or (not every_cell and left.max() > most):
+            return noise + least
+        return noise + np.maximum(least, self._sensitivity(values, rewrite))
+
+    def _moved(self, values: Values, rewrite: Rewrite, nudges: dict[str, np.ndarray]) -> np.ndarray:
+        return self._distance(values, self.calculation.nudged(values, rewrite, nudges))
+
+    def _distance(self, values: Values, other: np.ndarray | None) -> np.ndarray:
+        before, after = self._part(values[self.calculation.target]), self._part(other)
+        if before is None or after is None:
+            return np.zeros(self.standard.values.shape)
+        distance = np.abs(after - before)
+        return np.where(np.isfinite(distance), distance, 0.0)
+
+    @cached_property
+    def _doubtful_cells(self) -> int:
+        return sum(int(np.count_nonzero(doubt)) for doubt in self.calculation.doubts.values())
+
+    @cached_property
+    def _samples(self) -> list[dict[str, np.ndarray]]:
+        # In a small answer, one sample's effects might cancel in every cell.
+        random = np.random.default_rng(0)
+        return [
+            {
+                name: doubt * random.uniform(-1, 1, doubt.shape)
+                for name, doubt in self.calculation.doubts.items()
+            }
+            for _sample in range(2 + 8 // self.standard.count)
+        ]
+
+    def _sensitivity(self, values: Values, rewrite: Rewrite) -> np.ndarray:
+        """For each cell, the sum of what every doubtful input cell can do to it."""
+        if self._doubtful_cells <= _MOST_NUDGES:
+            return np.sum(
+                [self._moved(values, rewrite, each) for each in self._each_cell()], axis=0
+            )
+        # Σ aᵢ·Cauchy is Cauchy with the scale Σ|aᵢ|, and that is the median of its size.
+        random, doubts = np.random.default_rng(0), self.calculation.doubts
+        draws = (
+            {
+                name: _SMALL * each * random.standard_cauchy(each.shape)
+                for name, each in doubts.items()
+            }
+            for _draw in range(_MOST_NUDGES // 2)
+        )
+        return np.median([self._moved(values, rewrite, each) for each in draws], axis=0) / _SMALL
+
+    def _each_cell(self) -> Iterator[dict[str, np.ndarray]]:
+        for name, doubt in self.calculation.doubts.items():
+            for place in np.flatnonzero(doubt):
+                nudge = np.zeros(doubt.shape)
+                nudge.flat[place] = doubt.flat[place]
+                yield {name: nudge}
+
+    def _noise(self, values: Values, rewrite: Rewrite) -> np.ndarray:
+        """What floating point does here, found by shaking the last digits of every step."""
+        random, epsilon = np.random.default_rng(0), self.standard.epsilon
+
+        def shaken(cells: np.ndarray) -> np.ndarray:
+            return cells * (1 + epsilon * random.uniform(-1, 1, np.shape(cells)))
+
+        shaking: dict[str, dict[str, object]] = {}
+        for step in self.calculation.order:
+            if step.kind != "parameter" and step.role != "ids":
+                shaking[step.name] = {"result": shaken}
+                if isinstance(step.operation, Sinusoid | Rotate) and epsilon <= FLOAT32:
+                    shaking[step.name]["angle"] = shaken
+        other = self.calculation.run(merged(rewrite, shaking))[self.calculation.target]
+        distance = self._distance(values, other)
+        typical = np.maximum(row_maximum(distance), distance.mean())
+        return (16 if epsilon <= FLOAT32 else 4) * typical

@@ -1,0 +1,110 @@
+"""An exercise as a worksheet: with blanks for the student, or worked out for the key."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from workings.lessons.formulas import formula_of
+from workings.lessons.numbers import DECIMALS, fixed, places_needed
+from workings.lessons.working import work_out
+from workings.marking.exercises.exercise import Block, Exercise
+from workings.messages import _, ngettext
+from workings.models.worksheet.writing import quoted
+from workings.render.terminal import equation_lines
+from workings.text.display import wrap
+from workings.text.written import shape_text
+from workings.trace.addresses import Address
+
+
+def instructions(exercise: Exercise) -> list[str]:
+    texts = [
+        ngettext(
+            "Work out each answer in turn, and put a number in place of every ?. Keep at least "
+            "{n} decimal, and go on with your own numbers: a slip costs only one mark.",
+            "Work out each answer in turn, and put a number in place of every ?. Keep at least "
+            "{n} decimals, and go on with your own numbers: a slip costs only one mark.",
+            exercise.decimals,
+        ),
+        _("Each token is a row. Leave the givens as they are."),
+    ]
+    roles = {block.step.role for block in exercise.answers}
+    if "masked" in roles:
+        texts.append(_("A token may not look at later ones. Write -inf or -1e9 for −∞."))
+    elif exercise.header["model"].get("causal") or any(
+        block.step.name.startswith("decoder.0.attention.weights") for block in exercise.answers
+    ):
+        texts.append(_("A token may not look at later ones: mask the scores before the softmax."))
+    if "norm" in roles:
+        texts.append(_("You may leave out the norm's epsilon."))
+    return texts
+
+
+def caption(exercise: Exercise, block: Block) -> str:
+    """The shape, and for an answer its formula."""
+    shape = shape_text(block.values.shape)
+    formula = formula_of(exercise.trace, block.step)
+    if formula is None:
+        return shape
+    # The step that is read may be one that only repeats a step on the page.
+    text = formula.text
+    keys = {each.step.role for each in (*exercise.givens, *exercise.answers)}
+    if "masked" not in keys:
+        mask = exercise.trace.steps.get(block.step.name.removesuffix("weights") + "masked")
+        hides = mask is not None and getattr(mask.operation, "hides_anything", False)
+        text = text.replace("(masked)", "(mask(scaled))" if hides else "(scaled)")
+    return f"{shape}   {text}"
+
+
+def sheet_text(exercise: Exercise, worked: bool = False) -> str:
+    texts = [_("The key, for the teacher only.")] if worked else instructions(exercise)
+    lines = [line for text in texts for line in wrap(text, 80, "# ")]
+    lines += ["", *_header(exercise.header)]
+    if exercise.givens:
+        lines += ["", "given:"]
+    for block in exercise.givens:
+        lines.append(f"  {block.key}:  # {caption(exercise, block)}")
+        rows = _aligned(block.values, places_needed(block.values, DECIMALS))
+        lines += [f"    - [{', '.join(row)}]" for row in rows]
+    lines += ["", "answers:"]
+    decimals = max(DECIMALS, exercise.decimals)
+    for block in exercise.answers:
+        lines.append(f"  {block.key}: |  # {caption(exercise, block)}")
+        rows = [["?"] * len(row) for row in block.values]
+        if worked:
+            rows = _aligned(block.values, max(places_needed(block.values, decimals), 0), flush=True)
+        lines += [f"    {'  '.join(row).rstrip()}" for row in rows]
+        lines += [f"  # {line}" for line in _working(exercise, block, decimals)] if worked else []
+        lines.append("")
+    return "\n".join(lines)
+
+
+def _header(header: dict[str, Any]) -> Iterator[str]:
+    for key, value in header.items():
+        if isinstance(value, dict):
+            yield f"{key}:"
+            yield from (f"  {option}: {str(each).lower()}" for option, each in value.items())
+        elif isinstance(value, list):
+            yield f"{key}: [{', '.join(map(quoted, value))}]"
+        else:
+            yield f"{key}: {quoted(value) if isinstance(value, str) else value}"
+
+
+def _aligned(values: np.ndarray, decimals: int, flush: bool = False) -> list[Sequence[str]]:
+    """With `flush`, the first column starts every line alike, as a YAML block needs."""
+    cells = [[fixed(value, decimals) for value in row] for row in values.tolist()]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return [
+        [
+            cell.ljust(size) if flush and not place else cell.rjust(size)
+            for place, (cell, size) in enumerate(zip(row, widths, strict=True))
+        ]
+        for row in cells
+    ]
+
+
+def _working(exercise: Exercise, block: Block, decimals: int) -> list[str]:
+    """The last token's first cell, which no mask hides."""
+    cell = (len(block.values) - 1, 0) if block.step.axes else ()
+    index = cell if block.head is None else (block.head, *cell)
+    return equation_lines(work_out(exercise.trace, Address(block.step.name, index), decimals), 76)
