@@ -1,0 +1,164 @@
+"""Static HTML with MathML: a page to print, or a fragment for a notebook. It has no script."""
+
+import html
+from collections.abc import Iterable, Iterator
+from functools import cache
+from pathlib import Path
+
+from workings.messages import current_language
+from workings.render.document.model import (
+    Block,
+    Document,
+    Entry,
+    Equations,
+    Gallery,
+    Heading,
+    Math,
+    Matrices,
+    Matrix,
+    PageBreak,
+    Paragraph,
+    Table,
+    one_line,
+)
+from workings.render.document.sums import terms_of
+from workings.render.mathml import mathml
+
+_PAGE = """<!DOCTYPE html>
+<html lang="{language}">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta name="color-scheme" content="light dark">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<title>{title}</title>
+<style>
+body {{ max-width: 52rem; margin: 2rem auto; padding: 0 1rem; font-size: 16px; }}
+@page {{ margin: 18mm; }}
+@media print {{ body {{ max-width: none; margin: 0; padding: 0; font-size: 10.5pt; }} }}
+</style>
+</head>
+<body>
+{body}
+</body>
+</html>
+"""
+
+
+def html_page(document: Document) -> str:
+    title = html.escape(one_line(document.title))
+    return _PAGE.format(language=current_language(), title=title, body=html_fragment(document))
+
+
+def html_fragment(document: Document, folded: bool = False) -> str:
+    """Styled only within itself. With `folded`, every chapter after the first starts closed."""
+    parts = [f"<h1>{escaped(document.title)}</h1>"] if document.title else []
+    chapters = 0
+    for block in document.blocks:
+        if folded and isinstance(block, Heading) and block.level == 1:
+            parts.append("</details><details>" if chapters else "<details open>")
+            parts.append(f"<summary>{escaped(block.text)}</summary>")
+            chapters += 1
+        else:
+            parts.append(_block(block))
+    parts += ["</details>"] * bool(chapters)
+    # The last two classes keep a notebook's MathJax away from tokens such as $x$.
+    opening = f'<div class="workings tex2jax_ignore mathjax_ignore" lang="{current_language()}">'
+    return "\n".join([opening, f"<style>{_style()}</style>", *parts, "</div>"])
+
+
+@cache
+def _style() -> str:
+    return " ".join(Path(__file__).with_name("document.css").read_text(encoding="utf-8").split())
+
+
+def escaped(text: str) -> str:
+    # A dollar in an element of its own cannot pair up with another as maths.
+    return html.escape(one_line(text)).replace("$", "<span>$</span>")
+
+
+def _with_name(text: str, name: str) -> str:
+    return " ".join(filter(None, [escaped(text), name and f"<code>{escaped(name)}</code>"]))
+
+
+def _classes(*names: str | bool) -> str:
+    chosen = " ".join(f"w-{name}" for name in names if name and name != "plain")
+    return f' class="{chosen}"' if chosen else ""
+
+
+def _block(block: Block) -> str:
+    match block:
+        case Heading():
+            tag = f"h{block.level + 1}"
+            return f"<{tag}>{_with_name(block.text, block.name)}</{tag}>"
+        case Paragraph():
+            classes = _classes(block.tone, block.leads and "leads")
+            return f"<p{classes}>{_with_name(block.text, block.name)}</p>"
+        case Math():
+            return f'<div class="w-formula">{_display(block.latex)}</div>'
+        case Equations():
+            return f'<div class="w-equations">{"".join(_equations(block))}</div>'
+        case Gallery():
+            return f'<div class="w-row">{"".join(map(_matrices, block.exhibits))}</div>'
+        case Table():
+            return _table(block)
+        case PageBreak():
+            return '<hr class="w-break">'
+
+
+def _display(latex: str) -> str:
+    return mathml(rf"\displaystyle {latex}")
+
+
+def _equations(block: Equations) -> Iterator[str]:
+    """A browser breaks no line inside <math>, so each term has its own."""
+    for left, forms in block.lines:
+        yield f"<div>{_display(left)}</div><div>"
+        for form in forms:
+            first, *others = terms_of(form)
+            terms = "<wbr>".join(_display("{}" + term) for term in (f"= {first}", *others))
+            yield f'<span class="w-form">{terms}</span>'
+        yield "</div>"
+
+
+def _matrices(exhibit: Matrices) -> str:
+    caption = (mathml(exhibit.symbol.latex) if exhibit.symbol else "") + escaped(exhibit.caption)
+    tables = "".join(
+        _matrix(piece)
+        for matrix in exhibit.matrices
+        for piece in matrix.pieces(characters=90, most_rows=len(matrix.entries))
+    )
+    return f'<figure><figcaption>{caption}</figcaption><div class="w-row">{tables}</div></figure>'
+
+
+def _matrix(matrix: Matrix) -> str:
+    labels = [matrix.title, *matrix.column_labels]
+    rows = (
+        f'<th scope="row">{escaped(label)}</th>'
+        + "".join(_cell(entry, "number" if entry.text else "blank") for entry in entries)
+        for label, entries in zip(matrix.row_labels, matrix.entries, strict=True)
+    )
+    header = "".join(f'<th scope="col">{escaped(label)}</th>' for label in labels)
+    return _tabulated("matrix", header if any(labels) else "", rows)
+
+
+def _table(table: Table) -> str:
+    kinds = ["number" * (place in table.numeric) for place in range(len(table.rows[0]))]
+    header = "".join(
+        f'<th scope="col"{_classes(kind)}>{escaped(label)}</th>'
+        for label, kind in zip(table.header, kinds, strict=False)
+    )
+    return _tabulated("table", header, ("".join(map(_cell, row, kinds)) for row in table.rows))
+
+
+def _tabulated(kind: str, header: str, rows: Iterable[str]) -> str:
+    head = f"<thead><tr>{header}</tr></thead>" if header else ""
+    body = "".join(f"<tr>{row}</tr>" for row in rows)
+    return f'<div class="w-{kind}"><table>{head}<tbody>{body}</tbody></table></div>'
+
+
+def _cell(entry: Entry, kind: str) -> str:
+    text = entry.text.replace("-", "−").replace("inf", "∞") if kind == "number" else entry.text
+    # Translucent, so that the theme's own text colour reads on it in light and dark.
+    shade = f' style="background:rgba(56,132,220,{entry.shade * 0.6:.2f})"' if entry.shade else ""
+    return f"<td{_classes(kind, entry.tone, entry.picked and 'picked')}{shade}>{escaped(text)}</td>"

@@ -1,0 +1,164 @@
+"""A LaTeX article. Its formulas and tables use common packages only, so they paste into slides."""
+
+from collections.abc import Iterator
+
+from workings.lessons.spelling import latex_number
+from workings.render.document.latex_text import escaped, font_setup, needs_xelatex
+from workings.render.document.model import (
+    Block,
+    Document,
+    Entry,
+    Equations,
+    Gallery,
+    Heading,
+    Math,
+    Matrices,
+    Matrix,
+    PageBreak,
+    Paragraph,
+    Table,
+)
+from workings.render.document.sums import aligned_rows
+from workings.text.display import shorten, width
+
+_LINE = 84  # digits across the page
+_PAGE = 36  # rows of a matrix down it
+_LABEL = 24  # characters; a longer token is shortened
+_COLOURS = {"good": "teal!15", "warning": "yellow!30", "bad": "orange!35"}
+
+_PREAMBLE = r"""\documentclass[11pt,a4paper]{article}
+% To paste a formula or a matrix elsewhere, load these there too.
+\usepackage{amsmath,adjustbox,booktabs,xcolor,colortbl}
+\usepackage[margin=22mm]{geometry}
+\usepackage{longtable}"""
+_LAYOUT = r"""\setlength{\parindent}{0pt}
+\setlength{\parskip}{0.6em}
+\setlength{\lineskip}{0.7em}
+\raggedright
+\raggedbottom"""
+
+
+def latex_text(document: Document) -> str:
+    parts = [rf"{{\LARGE\bfseries {escaped(document.title)}\par}}"] if document.title else []
+    body = "\n\n".join([*parts, *map(_block, document.blocks)])
+    # A blank line before a display would leave an empty line of text above it.
+    body = body.replace("\n\n\\[", "\n\\[")
+    program = ["% !TeX program = xelatex"] * needs_xelatex(body)
+    opening = "\n".join([*program, _PREAMBLE, font_setup(body), _LAYOUT])
+    return f"{opening}\n\n\\begin{{document}}\n\n{body}\n\n\\end{{document}}\n"
+
+
+def _with_name(text: str, name: str) -> str:
+    return "\\quad ".join(filter(None, [escaped(text), name and rf"\texttt{{{_breakable(name)}}}"]))
+
+
+def _breakable(text: str) -> str:
+    """A long dotted name may end a line at any of its dots."""
+    return escaped(text).replace(".", r".\allowbreak{}") if width(text) > 40 else escaped(text)
+
+
+def _fitted(content: str) -> str:
+    return rf"\adjustbox{{max width=\linewidth}}{{{content}}}"
+
+
+def _block(block: Block) -> str:
+    match block:
+        case Heading(level=1):
+            return rf"\section*{{{_with_name(block.text, block.name)}}}"
+        case Heading():
+            name = rf"{{\mdseries\normalsize {_with_name('', block.name)}}}" if block.name else ""
+            text = "\\quad ".join(filter(None, [escaped(block.text), name]))
+            return rf"\subsection*{{{text}}}"
+        case Paragraph():
+            text = _with_name(block.text, block.name)
+            if block.tone != "plain":
+                text = rf"{{\small {text}\par}}" if block.tone == "note" else rf"\textbf{{{text}}}"
+            return text + r"\nopagebreak" * block.leads
+        case Math():
+            return rf"\[ {block.latex} \]"
+        case Equations():
+            rows = " \\\\\n".join(f"  {row}" for row in aligned_rows(block, _LINE))
+            aligned = f"$\\begin{{aligned}}\n{rows}\n\\end{{aligned}}$"
+            return rf"\[ {_fitted(aligned)} \]"
+        case Gallery():
+            return "\\hskip 2em\n".join(piece for each in block.exhibits for piece in _pieces(each))
+        case Table():
+            return _table(block)
+        case PageBreak():
+            return r"\clearpage"
+
+
+def _pieces(exhibit: Matrices) -> Iterator[str]:
+    """Boxes that flow like words. The first carries the caption, so the two share a page."""
+    caption = (f"${exhibit.symbol.latex}$" if exhibit.symbol else "") + escaped(exhibit.caption)
+    for whole in exhibit.matrices:
+        for matrix in whole.pieces(_LINE, _PAGE):
+            above = f"{caption}\\strut \\\\\n"
+            yield _fitted(
+                f"\\begin{{tabular}}[t]{{@{{}}l@{{}}}}\n{above}{_matrix(matrix)}\n\\end{{tabular}}"
+            )
+            caption = ""
+
+
+def _label(text: str) -> str:
+    return escaped(shorten(text, _LABEL))
+
+
+def _matrix(matrix: Matrix) -> str:
+    lines = [rf"\begin{{tabular}}{{l*{{{len(matrix.column_labels)}}}{{r}}}}", r"  \toprule"]
+    labels = [matrix.title, *matrix.column_labels]
+    if any(labels):
+        lines += [f"  {' & '.join(map(_label, labels))} \\\\", r"  \midrule"]
+    for label, entries in zip(matrix.row_labels, matrix.entries, strict=True):
+        # The braces keep a label such as ( from being read as an option of the rule above.
+        stub = _label(label).replace("(", "{(}")
+        lines.append(f"  {' & '.join([stub, *map(_number, entries)])} \\\\")
+    return "\n".join([*lines, r"  \bottomrule", r"\end{tabular}"])
+
+
+def _number(entry: Entry) -> str:
+    if not entry.text:
+        return r"\framebox[3.6em]{\rule[-0.3em]{0pt}{1.4em}}\rule[-0.9em]{0pt}{2.5em}"
+    try:
+        float(entry.text)
+    except ValueError:
+        return _words(entry)
+    number = latex_number(entry.text) if entry.text.isascii() else escaped(entry.text)
+    bold = entry.picked or entry.tone == "bad"
+    return _colour(entry) + (rf"$\mathbf{{{number}}}$" if bold else f"${number}$")
+
+
+def _words(entry: Entry) -> str:
+    text = _breakable(entry.text)
+    return _colour(entry) + (rf"\textbf{{{text}}}" if entry.picked or entry.tone == "bad" else text)
+
+
+def _colour(entry: Entry) -> str:
+    percent = round(entry.shade * 55)
+    colour = _COLOURS.get(entry.tone) or (f"cyan!70!blue!{percent}" if percent else None)
+    return rf"\cellcolor{{{colour}}}" if colour else ""
+
+
+def _table(table: Table) -> str:
+    """It may run over pages. If it is too wide, its wordy columns share the room and wrap."""
+    texts = [table.header, *([entry.text for entry in row] for row in table.rows)]
+    widths = [max(map(width, column)) + 2 for column in zip(*filter(None, texts), strict=True)]
+    wordy = [size > 16 and sum(widths) > _LINE for size in widths]
+    wordy_width = sum(size for size, wraps in zip(widths, wordy, strict=True) if wraps)
+    room = max(_LINE - (sum(widths) - wordy_width) - 3 * sum(wordy), 24) / _LINE
+    columns = "".join(
+        rf">{{\raggedright\arraybackslash}}p{{{room * size / wordy_width:.2f}\linewidth}}"
+        if wraps
+        else "lr"[place in table.numeric]
+        for place, (size, wraps) in enumerate(zip(widths, wordy, strict=True))
+    )
+    lines = [rf"\begin{{longtable}}[l]{{{columns}}}", r"  \toprule"]
+    if table.header:
+        lines += [f"  {' & '.join(map(escaped, table.header))} \\\\", r"  \midrule\endhead"]
+    for row in table.rows:
+        cells = (
+            _number(entry) if place in table.numeric and entry.text else _words(entry)
+            for place, entry in enumerate(row)
+        )
+        lines.append(f"  {' & '.join(cells)} \\\\")
+    return "\n".join([*lines, r"  \bottomrule", r"\end{longtable}"])

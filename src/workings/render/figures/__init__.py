@@ -1,0 +1,1 @@
+"""Steps as heat maps, in SVG, PNG and PDF."""

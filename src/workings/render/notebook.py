@@ -1,0 +1,23 @@
+"""Rich output for Jupyter: self-contained HTML that takes its colours from the theme."""
+
+from collections.abc import Sequence
+
+from workings.lessons.lesson import Lesson
+from workings.lessons.overview import Overview
+from workings.lessons.working import Level
+from workings.render.document.html import html_fragment
+from workings.render.document.lessons import lesson_document, overview_document, why_document
+
+_MOST_UNFOLDED = 8  # sections; a longer lesson would bury the rest of the notebook
+
+
+def lesson_html(lesson: Lesson) -> str:
+    return html_fragment(lesson_document(lesson), folded=len(lesson.sections) > _MOST_UNFOLDED)
+
+
+def overview_html(overview: Overview) -> str:
+    return html_fragment(overview_document(overview))
+
+
+def why_html(levels: Sequence[Level]) -> str:
+    return html_fragment(why_document(levels), folded=len(levels) > 2)
