@@ -175,8 +175,11 @@ def test_gradients_equal_those_of_torch_nn_layers():
 def test_a_checkpoints_tied_table_gets_the_gradient_that_transformers_gives_it(model):
     name = tiny_checkpoint("gpt2") if model == "tiny" else model
     trace, theirs = open_checkpoint(name).trace(SENTENCE), oracle(name)
-    ids, table = torch.tensor(trace.value("decoder.ids")[None]), theirs.transformer.wte.weight
-    (expected,) = torch.autograd.grad(theirs(ids, labels=ids).loss, table)
+    ids = torch.tensor(trace.value("decoder.ids")[None])
+    table = theirs.transformer.wte.weight.detach().requires_grad_()
+    result = torch.func.functional_call(theirs, {"transformer.wte.weight": table}, ids)
+    loss = functional.cross_entropy(result.logits[0, :-1], ids[0, 1:])
+    (expected,) = torch.autograd.grad(loss, table)
     error = np.abs(trace.value("grad.decoder.w_embed") - expected.numpy()).max()
     assert error < 1e-4 * expected.abs().max()
 
@@ -288,6 +291,25 @@ def test_given_logits_or_probabilities_are_enough_for_the_first_gradient(name):
     assert all(step.operation.name != "zeros" for step in backward_steps(trace))
     with pytest.raises(WorkingsError, match=r"grad\.encoder\.output"):
         trace.value(trace.resolve("grad.encoder.output"))
+
+
+@settings(max_examples=60)
+@given(st.sampled_from(sorted(VARIANTS)), st.integers(0, 2**32))
+def test_in_a_partial_run_a_step_is_either_unavailable_or_has_numbers(variant, seed):
+    config, generator = replace(VARIANTS[variant], layers=1), np.random.default_rng(seed)
+    whole = trace_of(config)
+    weights = {name: w for name, w in random_weights(config).items() if generator.random() < 0.9}
+    names = [n for n, step in whole.steps.items() if step.role not in ("ids", "w_vo", "loss")]
+    givens = {str(name): whole.value(name).copy() for name in generator.choice(names, 8)}
+    for name, value in givens.items():
+        if (whole.step(name).heads or 0) > 1 and generator.random() < 0.5:
+            value[1] = np.nan  # a worksheet that leaves out a head
+    trace = trace_of(config, weights).with_values(givens).with_gradients()
+    for step in backward_steps(trace):
+        value = trace.value(step.name)
+        assert value.shape == step.shape
+        for head in range(step.heads or 1):
+            assert step.missing(head) or not np.isnan(value[head] if step.heads else value).any()
 
 
 def test_without_labels_the_message_says_what_to_give():

@@ -16,9 +16,7 @@ from workings.cli.tracing import Run, takes_run
     help='A weight matrix, such as 8.mlp.w_down, or one head of it, such as "w_v[3]".',
 )
 @click.option("--rank", "--to", "rank", metavar="R", type=int, required=True, help="The new rank.")
-@analysing.position
-@analysing.token
-@analysing.top(5, "How many of the likeliest tokens to show.")
+@analysing.comparing
 @options.as_json
 @options.language
 def command(

@@ -14,9 +14,7 @@ from workings.trace.changes import parse_changes
 @click.option(
     "--zero", metavar="CELL", multiple=True, help="Set a cell, a head or a whole step to 0."
 )
-@analysing.position
-@analysing.token
-@analysing.top(5, "How many of the likeliest tokens to show.")
+@analysing.comparing
 @options.as_json
 @options.language
 def command(
