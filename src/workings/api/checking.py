@@ -79,6 +79,11 @@ class Report:
 
         return report_text(self._marking, terminal_columns())
 
+    def _repr_html_(self) -> str:
+        from workings.render.notebook import report_html
+
+        return report_html(self._marking)
+
 
 def check(
     sheet: str | os.PathLike[str] | None = None,

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from workings.lessons.lesson import Lesson
 from workings.lessons.overview import Overview
 from workings.lessons.working import Level
+from workings.marking.marks import Marking
 from workings.render.document.html import html_fragment
 from workings.render.document.lessons import lesson_document, overview_document, why_document
+from workings.render.report_documents import report_document
 
 _MOST_UNFOLDED = 8  # sections; a longer lesson would bury the rest of the notebook
 
@@ -21,3 +23,7 @@ def overview_html(overview: Overview) -> str:
 
 def why_html(levels: Sequence[Level]) -> str:
     return html_fragment(why_document(levels), folded=len(levels) > 2)
+
+
+def report_html(marking: Marking) -> str:
+    return html_fragment(report_document(marking))

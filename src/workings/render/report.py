@@ -22,7 +22,7 @@ _MOST_MISTAKES = 10
 
 def report_text(marking: Marking, columns: int) -> str:
     lines = paragraph(marking.name, columns)
-    marks, left_out = _shown(marking)
+    marks, left_out = shown_marks(marking)
     if marks:
         lines.append("")
     verdicts = max((width(_(VERDICT_WORDS[mark.verdict])) for mark in marks), default=0)
@@ -43,7 +43,7 @@ def report_text(marking: Marking, columns: int) -> str:
     return "\n".join(lines).rstrip()
 
 
-def _shown(marking: Marking) -> tuple[Sequence[Mark], list[str]]:
+def shown_marks(marking: Marking) -> tuple[Sequence[Mark], list[str]]:
     """A checkpoint has hundreds of steps, and what matters is where they part."""
     marks = marking.marks
     if marking.subject != "activations" or len(marks) <= _MOST_LISTED:
@@ -104,7 +104,7 @@ def class_text(markings: Sequence[Marking], columns: int) -> str:
     lines = []
     for marking, name, score in zip(markings, names, scores, strict=True):
         lead = f"{pad(name, name_width)}  {pad(score, score_width, right=True)}  "
-        said = " ".join([*_faults(marking), *remarks_on(marking)])
+        said = " ".join([*faults_of(marking), *remarks_on(marking)])
         lines += [each.rstrip() for each in wrap(printable(said), columns, lead, " " * width(lead))]
     if mistakes := commonest_mistakes(markings)[:_MOST_MISTAKES]:
         lines += ["", _("The commonest mistakes, by the number of students:")]
@@ -113,7 +113,7 @@ def class_text(markings: Sequence[Marking], columns: int) -> str:
     return "\n".join(lines)
 
 
-def _faults(marking: Marking) -> list[str]:
+def faults_of(marking: Marking) -> list[str]:
     wrong = [
         f"{mark.key}\xa0({', '.join(mark.causes)})" if mark.causes else mark.key
         for mark in marking.marks

@@ -20,6 +20,7 @@ from workings.render.document.model import (
     Paragraph,
     Table,
     one_line,
+    with_symbols,
 )
 from workings.render.document.sums import terms_of
 from workings.render.mathml import mathml
@@ -93,9 +94,12 @@ def _block(block: Block) -> str:
             return f"<{tag}>{_with_name(block.text, block.name)}</{tag}>"
         case Paragraph():
             classes = _classes(block.tone, block.leads and "leads")
+            if block.symbols:
+                return f"<p{classes}>{with_symbols(block.text, escaped, mathml)}</p>"
             return f"<p{classes}>{_with_name(block.text, block.name)}</p>"
         case Math():
-            return f'<div class="w-formula">{_display(block.latex)}</div>'
+            legend = f'<span class="w-note">{escaped(block.legend)}</span>' * bool(block.legend)
+            return f'<div class="w-formula">{_display(block.latex)}{legend}</div>'
         case Equations():
             return f'<div class="w-equations">{"".join(_equations(block))}</div>'
         case Gallery():

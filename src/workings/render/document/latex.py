@@ -17,21 +17,26 @@ from workings.render.document.model import (
     PageBreak,
     Paragraph,
     Table,
+    with_symbols,
 )
 from workings.render.document.sums import aligned_rows
 from workings.text.display import shorten, width
 
 _LINE = 84  # digits across the page
+_MATHS_LINE = 92  # points and signs are narrower than digits
+_DISPLAY = "0.94"  # of the line, after a formula's indent
+_SHORT_FORMULA = 110  # characters of LaTeX that are sure to fit
 _PAGE = 36  # rows of a matrix down it
 _LABEL = 24  # characters; a longer token is shortened
 _COLOURS = {"good": "teal!15", "warning": "yellow!30", "bad": "orange!35"}
 
-_PREAMBLE = r"""\documentclass[11pt,a4paper]{article}
+_PREAMBLE = r"""\documentclass[11pt,a4paper,fleqn]{article}
 % To paste a formula or a matrix elsewhere, load these there too.
 \usepackage{amsmath,adjustbox,booktabs,xcolor,colortbl}
 \usepackage[margin=22mm]{geometry}
 \usepackage{longtable}"""
 _LAYOUT = r"""\setlength{\parindent}{0pt}
+\setlength{\mathindent}{1.5em}
 \setlength{\parskip}{0.6em}
 \setlength{\lineskip}{0.7em}
 \raggedright
@@ -57,8 +62,8 @@ def _breakable(text: str) -> str:
     return escaped(text).replace(".", r".\allowbreak{}") if width(text) > 40 else escaped(text)
 
 
-def _fitted(content: str) -> str:
-    return rf"\adjustbox{{max width=\linewidth}}{{{content}}}"
+def _fitted(content: str, share: str = "") -> str:
+    return rf"\adjustbox{{max width={share}\linewidth}}{{{content}}}"
 
 
 def _block(block: Block) -> str:
@@ -69,17 +74,23 @@ def _block(block: Block) -> str:
             name = rf"{{\mdseries\normalsize {_with_name('', block.name)}}}" if block.name else ""
             text = "\\quad ".join(filter(None, [escaped(block.text), name]))
             return rf"\subsection*{{{text}}}"
+        case Paragraph(symbols=True):
+            return with_symbols(block.text, escaped, "${}$".format)
         case Paragraph():
             text = _with_name(block.text, block.name)
             if block.tone != "plain":
                 text = rf"{{\small {text}\par}}" if block.tone == "note" else rf"\textbf{{{text}}}"
             return text + r"\nopagebreak" * block.leads
         case Math():
-            return rf"\[ {block.latex} \]"
+            latex, legend = block.latex, escaped(block.legend)
+            if len(block.latex) + width(block.legend) > _SHORT_FORMULA:
+                fitted = _fitted(rf"$\displaystyle {latex}$", _DISPLAY)
+                return rf"\[ {fitted} \]" + f"\n{{\\small {legend}\\par}}" * bool(legend)
+            return rf"\[ {latex}" + rf" \qquad\text{{\small ({legend})}}" * bool(legend) + r" \]"
         case Equations():
-            rows = " \\\\\n".join(f"  {row}" for row in aligned_rows(block, _LINE))
+            rows = " \\\\\n".join(f"  {row}" for row in aligned_rows(block, _MATHS_LINE))
             aligned = f"$\\begin{{aligned}}\n{rows}\n\\end{{aligned}}$"
-            return rf"\[ {_fitted(aligned)} \]"
+            return rf"\[ {_fitted(aligned, _DISPLAY)} \]"
         case Gallery():
             return "\\hskip 2em\n".join(piece for each in block.exhibits for piece in _pieces(each))
         case Table():

@@ -47,9 +47,9 @@ def paragraphs(texts: Sequence[str]) -> Iterator[Paragraph]:
 
 
 def _section(section: Section) -> Iterator[Block]:
-    yield from paragraphs([section.purpose])
+    yield Paragraph(section.purpose, symbols=True)
     if section.formula:
-        yield from formula_blocks(section.formula)
+        yield math_of(section.formula)
     if section.parameters:
         yield Gallery([matrices_of(each) for each in section.parameters])
     if section.values:
@@ -63,11 +63,9 @@ def _section(section: Section) -> Iterator[Block]:
     yield from paragraphs(section.remarks)
 
 
-def formula_blocks(formula: Formula) -> Iterator[Block]:
-    yield Math(formula.latex)
-    if formula.legend:
-        legend = (_("{symbol} is {step}", symbol=name, step=step) for name, step in formula.legend)
-        yield Paragraph("; ".join(legend), "note")
+def math_of(formula: Formula) -> Math:
+    legend = (_("{symbol} is {step}", symbol=name, step=step) for name, step in formula.legend)
+    return Math(formula.latex, "; ".join(legend))
 
 
 def matrices_of(exhibit: Exhibit, picked: Index | None = None) -> Matrices:

@@ -69,6 +69,7 @@ def _block(block: Block) -> Iterator[str]:
             yield re.sub(r"^(\d+(?=[.)])|(?=[-+=]))", r"\1\\", text)
         case Math():
             yield _maths([block.latex])
+            yield from filter(None, [escaped(block.legend)])
         case Equations():
             rows = " \\cr\n".join(aligned_rows(block, _LINE))
             yield _maths([r"\begin{aligned}", rows, r"\end{aligned}"])

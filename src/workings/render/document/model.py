@@ -1,7 +1,7 @@
 """What a document is made of. Text is plain, and each writer escapes it for its own format."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -10,6 +10,9 @@ from workings.operations.expression import Expression
 from workings.text.display import printable, width
 
 Tone: TypeAlias = Literal["plain", "note", "good", "bad", "warning"]
+
+_SYMBOL = re.compile(r"(?<![A-Za-z0-9_.])([Wbdθ]_[A-Za-z]+)(?![A-Za-z0-9_])")
+_GREEK = {"θ": r"\theta"}
 
 
 class Entry(NamedTuple):
@@ -34,11 +37,13 @@ class Paragraph:
     tone: Tone = "plain"
     name: str = ""  # a step or a cell, set as code after the text
     leads: bool = False  # it introduces the next block, and stays on its page
+    symbols: bool = False  # W_Q and d_k in it are symbols to typeset, never tokens
 
 
 @dataclass(frozen=True)
 class Math:
     latex: str  # never holds a user's text
+    legend: str = ""  # what its symbols stand for
 
 
 class Equality(NamedTuple):
@@ -119,6 +124,16 @@ Block: TypeAlias = Heading | Paragraph | Math | Equations | Gallery | Table | Pa
 class Document:
     title: str
     blocks: Sequence[Block] = field(default_factory=list)
+
+
+def with_symbols(text: str, escaped: Callable[[str], str], typeset: Callable[[str], str]) -> str:
+    """`text` escaped, but for symbols such as W_Q, whose LaTeX goes through `typeset`."""
+    return "".join(
+        typeset(rf"{_GREEK.get(part[0], part[0])}_{{\mathrm{{{part[2:]}}}}}")
+        if odd % 2
+        else escaped(part)
+        for odd, part in enumerate(_SYMBOL.split(text))
+    )
 
 
 def one_line(text: str) -> str:

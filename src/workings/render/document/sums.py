@@ -53,7 +53,7 @@ def aligned_rows(equations: Equations, characters: int) -> Iterator[str]:
             terms = terms_of(form)
             whole = _length(" ".join(terms))
             # The closing value may follow a broken line; a longer form starts its own.
-            if taken and (taken + whole + 3 > room or (broken and len(terms) > 1)):
+            if taken and (taken + whole + 3 > room or (broken and form is not forms[-1])):
                 yield row
                 row, taken, broken = "&", 0, False
             row += "=" if row.endswith("&") else " ="

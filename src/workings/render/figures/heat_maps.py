@@ -81,8 +81,7 @@ def write_figure(
     ending = path.suffix.lower()
     groups = groups_of(trace, excerpts, ending)
     numbered = sum(plane.values.size for each in groups for plane in each.planes) <= _MOST_NUMBERS
-    if decimals is None:
-        decimals = 2 if trace.carry is None else trace.carry
+    decimals = trace.carry if decimals is None else decimals
     file = io.BytesIO()
     with mpl.rc_context(), warnings.catch_warnings():
         mpl.rcdefaults()  # the user's own style, such as usetex, would upset the layout
@@ -116,19 +115,25 @@ def _labels(side: Side | None, stand_ins: dict[int, str]) -> list[str]:
     return [shorten(one_line(label), 20).translate(stand_ins) for label in labels]
 
 
-def _layout(group: Group, decimals: int, numbered: bool, stand_ins: dict[int, str]) -> _Layout:
+def _layout(
+    group: Group, decimals: int | None, numbered: bool, stand_ins: dict[int, str]
+) -> _Layout:
     first, count = group.planes[0], len(group.planes)
     rows, columns = first.values.shape
+    labels = _labels(first.columns, stand_ins), _labels(first.rows, stand_ins)
+    top, stub = (max(map(width, each), default=0) * _CHARACTER for each in labels)
     texts = None
     if numbered and columns <= 32 and rows <= 64:
+        if decimals is None:  # small numbers, such as gradients, would all read 0.0x
+            decimals = 2 if _largest(group) >= 0.1 else 4
         texts = [_numbers(plane.values, decimals) for plane in group.planes]
         longest = max(len(text) for plane in texts for row in plane for text in row)
-        size = (columns * max(longest * _CHARACTER + 0.16, 0.45), rows * _ROW)
+        # Labels read best upright, which is worth a little width.
+        cell = max(longest * _CHARACTER + 0.16, 0.45, top + 0.03 if top < 0.65 else 0)
+        size = (columns * cell, rows * _ROW)
     else:
         most = 10.0 if count == 1 else 5.0
         size = (min(max(columns * _LINE, 0.45), most), min(max(rows * _LINE, _ROW), most))
-    labels = _labels(first.columns, stand_ins), _labels(first.rows, stand_ins)
-    top, stub = (max(map(width, each), default=0) * _CHARACTER for each in labels)
     upright = top < size[0] / columns or not (first.columns and first.columns.axis.labels)
     above = (_LINE if upright else top + 0.05) + 0.28 + 0.22 * ((group.step.heads or 0) > 1)
     left = stub + 0.35
@@ -138,10 +143,6 @@ def _layout(group: Group, decimals: int, numbered: bool, stand_ins: dict[int, st
 
 
 def _numbers(values: np.ndarray, decimals: int) -> list[list[str]]:
-    """With more places where the numbers are so small that they would all read 0.00."""
-    largest = np.abs(values[np.isfinite(values)]).max(initial=0)
-    if 0 < largest < 10.0**-decimals * 5:
-        decimals += 2
     return [
         [text.replace("-", "−").replace("inf", "∞") for text in row]
         for row in matrix_text(values, decimals)
@@ -175,17 +176,23 @@ def _draw(layouts: Sequence[_Layout]) -> Figure:
     return figure
 
 
+def _finite(group: Group) -> np.ndarray:
+    return np.concatenate([plane.values[np.isfinite(plane.values)] for plane in group.planes])
+
+
+def _largest(group: Group) -> float:
+    return float(np.abs(_finite(group)).max(initial=0))
+
+
 def _scale(group: Group) -> ScalarMappable:
     """Shares run from white to blue; signed numbers from orange through white to blue-violet.
 
     Both are ColorBrewer scales that stay distinct with every common colour blindness.
     """
-    values = np.concatenate([plane.values.ravel() for plane in group.planes])
-    values = values[np.isfinite(values)]
-    largest = float(np.abs(values).max(initial=0)) or 1.0
+    largest = _largest(group) or 1.0
     if group.step.role == "weights" and group.step.kind == "step":
         largest = max(largest, 1.0)
-    signed = bool((values < 0).any())
+    signed = bool((_finite(group) < 0).any())
     colours = mpl.colormaps["PuOr" if signed else "Blues"].with_extremes(bad=_MASKED)
     return ScalarMappable(Normalize(-largest if signed else 0, largest), colours)
 

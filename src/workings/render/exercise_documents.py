@@ -1,0 +1,89 @@
+"""An exercise to print: with boxes to write in, or worked out for the key."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from workings.lessons.formulas import formula_of
+from workings.lessons.grids import Window
+from workings.lessons.lesson import exhibit
+from workings.lessons.numbers import DECIMALS
+from workings.lessons.purposes import purpose_of
+from workings.lessons.working import work_out
+from workings.marking.exercises.exercise import Block as Asked
+from workings.marking.exercises.exercise import Exercise
+from workings.messages import _, ngettext
+from workings.render.document.lessons import equations_of, math_of, matrices_of
+from workings.render.document.model import Block, Document, Entry, Gallery, Heading, Paragraph
+from workings.render.document.writing import WRITERS
+from workings.render.exercise_text import caption, instructions
+from workings.trace.addresses import Address
+
+_WHOLE = Window(most_rows=1000, most_columns=1000, most_heads=1000)
+
+
+def exercise_document(exercise: Exercise, form: str, worked: bool) -> str:
+    """`form` is html, md or tex."""
+    trace, student = exercise.trace, exercise.student
+    if worked:
+        title = _("Key: {student}", student=student)
+        blocks: list[Block] = [Paragraph(_("The key, for the teacher only."), "warning")]
+    else:
+        title = _("Exercise: {student}", student=student)
+        blocks = [Paragraph(" ".join([_how_to_answer(exercise), *instructions(exercise)[1:]]))]
+    if labels := exercise.header.get("labels"):
+        blocks.append(Paragraph(_("The tokens to predict:"), name=" ".join(labels)))
+    if exercise.givens:
+        givens = (exhibit(trace, each.step, DECIMALS, _WHOLE) for each in _steps(exercise.givens))
+        blocks += [Heading(1, _("Given")), Gallery([matrices_of(each) for each in givens])]
+    blocks.append(Heading(1, _("Answers")))
+    for number, asked in enumerate(_steps(exercise.answers), 1):
+        heading = purpose_of(trace, asked.step)[0]
+        blocks.append(Heading(2, f"{number}. {heading}", asked.key.partition("[")[0]))
+        blocks += _question(exercise, asked, worked)
+    return WRITERS[f".{form}"](Document(title, blocks))
+
+
+def _how_to_answer(exercise: Exercise) -> str:
+    return ngettext(
+        "Work out each answer in turn, and fill in every box. Keep at least {n} decimal, and go "
+        "on with your own numbers: a slip costs only one mark.",
+        "Work out each answer in turn, and fill in every box. Keep at least {n} decimals, and go "
+        "on with your own numbers: a slip costs only one mark.",
+        exercise.decimals,
+    )
+
+
+def _steps(blocks: Sequence[Asked]) -> list[Asked]:
+    """One for each step: its heads stand side by side."""
+    return list({block.step.name: block for block in blocks}.values())
+
+
+def _question(exercise: Exercise, asked: Asked, worked: bool) -> Iterator[Block]:
+    trace, step = exercise.trace, asked.step
+    if formula := formula_of(trace, step):
+        # As in the worksheet, name only steps that are on the page.
+        said = caption(exercise, asked)
+        if "(masked)" not in said:
+            source = (
+                r"\operatorname{mask}(\mathrm{scaled})" if "mask(" in said else r"\mathrm{scaled}"
+            )
+            latex = formula.latex.replace(r"softmax}({\mathrm{masked}}", f"softmax}}({source}")
+            formula = formula._replace(latex=latex)
+        yield math_of(formula)
+
+    decimals = max(DECIMALS, exercise.decimals)
+    # The last token's first cell, which no mask hides.
+    index = (0, len(asked.values) - 1, 0)[3 - len(step.axes) :]
+    numbers = matrices_of(exhibit(trace, step, decimals, _WHOLE), index)
+    if not worked:
+        boxes = [
+            replace(matrix, entries=[[Entry("")] * len(row) for row in matrix.entries])
+            for matrix in numbers.matrices
+        ]
+        yield Gallery([replace(numbers, matrices=boxes)])
+        return
+    yield Gallery([numbers])
+    working = work_out(trace, Address(step.name, index), decimals)
+    if working.equations:
+        yield Paragraph(_("One cell, worked out:"), name=working.short_label, leads=True)
+        yield equations_of(working)
