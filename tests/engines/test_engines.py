@@ -76,6 +76,17 @@ def test_float32_weights_are_packed_and_never_written(name, onednn, monkeypatch)
         np.testing.assert_allclose(logits, trace_of(config).value("logits"), atol=1e-4)
 
 
+@pytest.mark.parametrize("rows", [1, 4, 17, 100, 129, 512, 1100])
+def test_a_packed_product_takes_any_number_of_rows(rows):
+    random = np.random.default_rng(rows)
+    x, weight, bias = (
+        random.normal(size=s).astype(np.float32) for s in [(rows, 200), (200, 190), 190]
+    )
+    engine = TorchInferenceEngine(VARIANTS["gpt2"], {"decoder.w_embed": weight})
+    product = engine.pack(weight, bias)
+    np.testing.assert_allclose(product(engine.tensor(x)), x @ weight + bias, atol=1e-4)
+
+
 @pytest.mark.parametrize("make", [NumpyEngine, TorchInferenceEngine])
 @given(size=st.integers(1, 3000), count=st.integers(1, 600), seed=st.integers(0, 99))
 def test_the_likeliest_tokens_are_those_of_a_full_sort(make, size, count, seed):

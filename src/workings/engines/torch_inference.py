@@ -12,6 +12,7 @@ from workings.engines.inference import InferenceEngine, Product
 from workings.engines.torch_engine import ACTIVATIONS
 
 _USUAL_ROWS = 64  # a hint for oneDNN's choice of layout
+_MOST_ROWS = 512
 _SMALLEST_PACKED = 2**15  # cells; below this, calling oneDNN costs more than the product
 
 
@@ -64,7 +65,19 @@ def _shared(array: np.ndarray) -> Tensor:
 def _onednn_product(matrix: Tensor, offset: Tensor | None) -> Product:
     packed = torch.ops.mkldnn._reorder_linear_weight(matrix.contiguous(), _USUAL_ROWS)
     linear = torch.ops.mkldnn._linear_pointwise.default
-    return lambda x: linear(x, packed, offset, "none", [], "")
+
+    def product(x: Tensor) -> Tensor:
+        # oneDNN compiles and keeps a kernel for each number of rows, which over a long file would
+        # add up to hundreds of MB. Splitting and padding leave it only a few numbers.
+        rows = x.shape[0]
+        if rows > _MOST_ROWS:
+            return torch.cat([product(part) for part in x.split(_MOST_ROWS)])
+        padding = -rows % (4 if rows <= 16 else 8 if rows <= 64 else 16 if rows <= 128 else 64)
+        if not padding:
+            return linear(x, packed, offset, "none", [], "")
+        return linear(functional.pad(x, (0, 0, 0, padding)), packed, offset, "none", [], "")[:rows]
+
+    return product
 
 
 @cache
