@@ -1,1 +1,1 @@
-"""The local server and its page."""
+"""The local server behind `workings serve`. The page itself is in `render/page`."""

@@ -1,0 +1,66 @@
+"""`workings serve`"""
+
+import contextlib
+import threading
+import webbrowser
+
+import click
+
+from workings.cli import options
+from workings.cli.tracing import Run, takes_run
+from workings.messages import _, notify
+from workings.models.sources import open_model
+
+
+@click.command()
+@takes_run
+@click.option(
+    "--port",
+    metavar="N",
+    type=click.IntRange(0, 65535),
+    default=8642,
+    show_default=True,
+    help="The port on 127.0.0.1; 0 picks a free one.",
+)
+@click.option("--no-browser", is_flag=True, help="Print the address, and open no browser.")
+@click.option(
+    "--memory",
+    metavar="GB",
+    type=click.FloatRange(0.1, 4096),
+    default=2.0,
+    show_default=True,
+    help="The most to keep of computed steps and edits.",
+)
+@options.decimals
+@options.language
+def command(run: Run, port: int, no_browser: bool, memory: float, decimals: int | None) -> None:
+    """Explore a model in the browser: click any number to see where it comes from.
+
+    The page opens MODEL (hello by default) and the built-in models, and nothing else. Only this
+    computer can reach it.
+
+    \b
+      workings serve
+      workings serve numbers "forty two"
+      workings serve gpt2
+    """
+    from workings.explorer.app import build_app
+    from workings.explorer.library import Library, RunKey
+    from workings.explorer.server import address_of, listen, server_for
+
+    with listen(port) as listener:
+        source = open_model(run.model, run.encoding, run.fill)
+        library = Library(run.model, source, run.carry, int(memory * 2**30))
+        # A mistake in the arguments is reported here, before any browser opens.
+        library.run(RunKey(run.model, run.text, run.target, run.changes))
+        start = {"text": run.text, "target": run.target, "set": run.changes, "decimals": decimals}
+        server = server_for(build_app(library, start))
+
+        address = address_of(listener)
+        click.echo(address)
+        notify(_("The explorer is at the address above. Press Ctrl+C to stop it."))
+        if not no_browser:
+            # Some browsers do not return until they are closed.
+            threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
+        with contextlib.suppress(KeyboardInterrupt):
+            server.run([listener])

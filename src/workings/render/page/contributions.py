@@ -1,0 +1,108 @@
+"""Who made a logit: each head's and MLP's part, and the prediction after each layer."""
+
+import numpy as np
+
+from workings.analysis.contributions import Part, Split, split_logit
+from workings.analysis.layers import Lens, predict_by_layer
+from workings.lessons.numbers import fixed
+from workings.messages import N_, WorkingsError, _
+from workings.render.page.diagram import place_of
+from workings.render.page.heat import heat, largest_of, shades
+from workings.render.page.prediction import prediction_data, share
+from workings.render.page.showing import Data, Showing
+from workings.text.display import token_label
+
+_LARGEST = 10  # parts drawn as bars
+_KINDS = {
+    "embedding": N_("embedding and position"),
+    "head": N_("heads"),
+    "mlp": N_("MLPs"),
+    "given": N_("values that were set"),
+    "biases": N_("biases"),
+}
+
+
+def contributions_data(showing: Showing, place: int | None, word: int | None) -> Data:
+    trace = showing.trace
+    prediction = prediction_data(showing, place, most=6)
+    place = prediction["place"]
+    word = prediction["words"][0]["word"] if word is None else word
+    data = {"prediction": prediction, "word": word, "split": None, "layers": None, "notes": []}
+    # Not every model has these, which is no mistake of the reader's: the page says why.
+    try:
+        data["split"] = _split_data(split_logit(trace, place, word))
+    except WorkingsError as error:
+        config = trace.config
+        not_a_sum = config.prediction_head or config.norm_placement == "post"
+        data["notes"].append(_not_a_sum() if not_a_sum else str(error))
+    try:
+        data["layers"] = _layers_data(predict_by_layer(trace, place, word))
+    except WorkingsError as error:
+        data["notes"].append(str(error))
+    return data
+
+
+def _not_a_sum() -> str:
+    return _(
+        "This model passes the running total through a norm or a nonlinear layer, so a logit is "
+        "not a sum of one part for each head and MLP. The model numbers has such a sum."
+    )
+
+
+def _signed(value: float) -> str:
+    return "+" * (round(value, 2) > 0) + fixed(value, 2)
+
+
+def _split_data(split: Split) -> Data:
+    largest = sorted(split.parts, key=lambda part: -abs(part.lead))[:_LARGEST]
+    scale = largest_of(np.array([part.lead for part in largest]))
+
+    def described(part: Part) -> Data:
+        step, _bracket, head = part.name.rstrip("]").partition("[")
+        return {
+            "name": _("biases") if part.kind == "biases" else part.name,
+            "step": None if part.kind == "biases" else step,
+            "head": int(head) if head else None,
+            "text": _signed(part.lead),
+            "shade": shades(np.array(part.lead), scale),
+        }
+
+    rows: dict[str, list[Data]] = {}
+    for part in split.parts:
+        if part.kind in ("head", "mlp"):
+            stack, layer, sublayer = place_of(part.name)
+            scope = f"{stack}.{layer}.{'cross' if sublayer == 'cross' else 'attention'}"
+            last = next(reversed(rows), "")
+            # An MLP ends its layer's last row.
+            joins = part.kind == "mlp" and last.startswith(f"{stack}.{layer}.")
+            rows.setdefault(last if joins else scope, []).append(described(part))
+    totals = {
+        _(label): sum(part.lead for part in split.parts if part.kind == kind)
+        for kind, label in _KINDS.items()
+        if any(part.kind == kind for part in split.parts)
+    }
+    return {
+        "token": token_label(split.token.token),
+        "logit": fixed(split.token.logit, 2),
+        "lead": _signed(split.lead),
+        "totals": [(label, _signed(total)) for label, total in totals.items()],
+        "largest": [*map(described, largest)],
+        "rows": [{"name": name, "parts": parts} for name, parts in rows.items()],
+        "legend": heat(np.array([-scale, scale]))["legend"],
+    }
+
+
+def _layers_data(lens: Lens) -> Data:
+    return {
+        "token": token_label(lens.token.token),
+        "stages": [
+            {
+                "layer": stage.layer,
+                "step": stage.step,
+                "likeliest": [token_label(guess.token) for guess in stage.likeliest],
+                "share": share(stage.token.probability),
+                "rank": f"{stage.token.rank:,}",
+            }
+            for stage in lens.stages
+        ],
+    }

@@ -1,0 +1,99 @@
+"""What the page says about a step, whichever of its cells is chosen."""
+
+from collections.abc import Sequence
+
+from workings.lessons.grids import Window
+from workings.lessons.lesson import build_section, lesson_steps, what_is_next
+from workings.lessons.purposes import purpose_of
+from workings.render.mathml import mathml
+from workings.render.page.diagram import flow_data, place_of
+from workings.render.page.showing import Data, Showing
+from workings.trace.addresses import cell_id
+from workings.trace.gradients import subject_of
+from workings.trace.step import Step
+from workings.trace.trace import Trace
+
+_MOST_READERS = 6
+
+
+def is_backward(step: Step) -> bool:
+    return step.kind in ("gradient", "update")
+
+
+def has_loss(trace: Trace) -> bool:
+    return "loss" in trace.steps and trace.steps["loss"].available
+
+
+def head_to_show(step: Step, wanted: int | None) -> int | None:
+    """The wanted head if the step has it, or else its first complete one."""
+    if len(step.axes) < 3:
+        return None
+    complete = [head for head in range(step.shape[0]) if not step.missing(head)]
+    return wanted if wanted in complete else next(iter(complete), 0)
+
+
+def section_data(
+    showing: Showing, step: Step, window: Window, order: Sequence[str] | None = None
+) -> Data:
+    """The window's focus begins with the head. `order` replaces the lesson's own."""
+    trace = showing.trace.with_gradients() if is_backward(step) else showing.trace
+    section = build_section(trace, step, showing.decimals, window)
+    assert section.values is not None
+    grid = section.values.grids[0]
+    example = section.working.address.index if section.working else grid.index(0, 0)
+    subject = subject_of(trace, step.name).of if is_backward(step) else step.name
+    place = place_of(subject)
+    readers = [each.name for each in trace.reached() if step.name in each.used]
+    if order is None:
+        order = [each.name for each in lesson_steps(trace)]
+    previous, following = _neighbours(trace, step, order)
+    return {
+        "step": step.name,
+        "head": grid.head,
+        "chapter": section.chapter,
+        "heading": section.heading,
+        "purpose": section.purpose,
+        "formula": section.formula and mathml(section.formula.latex, display=True),
+        "remarks": section.remarks + ([] if following else what_is_next(showing.trace)),
+        "example": cell_id(step.name, example),
+        "place": place._asdict(),
+        "flow": flow_data(showing, place, grid.head, step.kind == "gradient"),
+        "readers": readers[:_MOST_READERS],
+        "previous": _signpost(trace, previous),
+        "next": _signpost(trace, following),
+        "progress": (order.index(step.name) + 1, len(order)) if step.name in order else None,
+        "passes": _passes(trace, trace.step(subject)),
+        "backward": is_backward(step),
+        "editable": step.role != "w_vo",
+        "computed": step.origin is None and step.kind != "parameter",
+    }
+
+
+def _neighbours(trace: Trace, step: Step, order: Sequence[str]) -> tuple[str | None, str | None]:
+    """The steps of `order` on either side. A parameter lies just before the step that reads it."""
+    if step.name in order:
+        place = order.index(step.name)
+        earlier, later = order[:place], order[place + 1 :]
+    else:
+        numbers = {name: number for number, name in enumerate(trace.steps)}
+        earlier = [name for name in order if numbers.get(name, len(numbers)) < numbers[step.name]]
+        later = [name for name in order if name not in earlier]
+    return (earlier[-1] if earlier else None), (later[0] if later else None)
+
+
+def _signpost(trace: Trace, name: str | None) -> Data | None:
+    if name is None:
+        return None
+    step = trace.step(name)
+    holder = trace.with_gradients() if is_backward(step) else trace
+    return {"step": name, "heading": purpose_of(holder, step)[0]}
+
+
+def _passes(trace: Trace, subject: Step) -> dict[str, str]:
+    """The same step as a value, as a gradient and after the update, where it has those."""
+    if not has_loss(trace) or subject.role in ("ids", "loss"):
+        return {}
+    passes = {"value": subject.name, "gradient": f"grad.{subject.name}"}
+    if subject.kind == "parameter":
+        passes["updated"] = f"updated.{subject.name}"
+    return passes

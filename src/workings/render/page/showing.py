@@ -1,0 +1,35 @@
+"""What every part of the page is built from."""
+
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from workings.lessons.numbers import number_text
+from workings.operations.base import Axis
+from workings.text.display import token_label
+from workings.trace.trace import Trace
+
+Data: TypeAlias = dict[str, Any]  # ready for strict JSON
+
+
+class Showing(NamedTuple):
+    trace: Trace
+    decimals: int
+    unedited: Trace | None = None  # the same run before the reader's edits, if there are any
+
+    def text(self, value: float) -> str:
+        return number_text(float(value), self.decimals)
+
+    def before(self, name: str) -> np.ndarray | None:
+        """A step's values without the edits, if there are edits and it had any."""
+        if self.unedited is None or not self.unedited.step(name).available:
+            return None
+        return self.unedited.value(name)
+
+
+def label_on(axis: Axis, place: int) -> str:
+    return token_label(axis.labels[place]) if axis.labels else str(place)
+
+
+def labels_of(axis: Axis) -> list[str]:
+    return [label_on(axis, place) for place in range(axis.size or 0)]

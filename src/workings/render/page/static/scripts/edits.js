@@ -1,0 +1,49 @@
+// What-ifs. An edit is a `CELL=VALUE` in the address, exactly as `--set` takes it.
+
+import { atCell } from "./address.js";
+import { html } from "./dom.js";
+import { adjust, link, state } from "./navigation.js";
+import { source } from "./source.js";
+import { say } from "./words.js";
+
+/** The address comes to name the cell, so that it stays in view whatever the edit does. */
+export function setCell({ id, label }, value) {
+  const others = state.set.filter((edit) => !edit.startsWith(`${label}=`));
+  adjust({ set: [...others, `${label}=${value}`], ...atCell(id) });
+}
+
+function undo(edit) {
+  adjust({ set: state.set.filter((each) => each !== edit) });
+}
+
+/** A head is off when its context is zero. `step` is any step of its sublayer. */
+function offEdit(step, head) {
+  return `${step.replace(/\.\w+$/, "")}.context[${head}]=0`;
+}
+
+export function isOff(step, head) {
+  return state.set.includes(offEdit(step, head));
+}
+
+export function headSwitch(step, head) {
+  const [edit, off] = [offEdit(step, head), isOff(step, head)];
+  const onclick = () => (off ? undo(edit) : adjust({ set: [...state.set, edit] }));
+  const label = say(off ? "switchOn" : "switchOff");
+  return source.live && html("button", { id: "head-switch", onclick }, label);
+}
+
+export function editsBar(run) {
+  if (!run.edits?.length) return null;
+  const chips = run.edits.map(({ edit, label, step }) =>
+    html("span", { class: "edit" },
+      link({ step }, {}, label),
+      html("button", { "aria-label": say("undo"), onclick: () => undo(edit) }, "×"),
+    ),
+  );
+  return html("div", { class: "edits" },
+    html("b", {}, say("edits")),
+    chips,
+    html("button", { id: "undo-all", class: "plain", onclick: () => adjust({ set: [] }) }, say("undoAll")),
+    state.view !== "changes" && link({ view: "changes" }, { class: "onward" }, say("changes"), " →"),
+  );
+}

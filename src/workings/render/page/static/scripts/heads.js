@@ -1,0 +1,61 @@
+// Every head at a glance, beside the chosen one's links. The alignment view is this for
+// cross-attention alone.
+
+import { card, html, range } from "./dom.js";
+import { headSwitch, isOff } from "./edits.js";
+import { legend, picture } from "./heat.js";
+import { matrixFigure } from "./matrix.js";
+import { link } from "./navigation.js";
+import { headName, ribbons } from "./ribbons.js";
+import { source } from "./source.js";
+import { say } from "./words.js";
+
+export async function headsView(wanted) {
+  const links = await source.ask("links", wanted);
+  const { groups } = await source.ask("heads", wanted);
+  const { view } = wanted;
+  const { step, head } = links;
+
+  const draw = () => [
+    html("h1", {}, say(view)),
+    html("p", { class: "lead" }, say(`${view}About`)),
+    html("div", { class: ["attention-view", view] },
+      html("div", { class: "chosen-head" },
+        card(headName(links),
+          ribbons(links),
+          html("div", { class: "tools" },
+            link({ step, head }, { id: "see-numbers", class: "button" }, say("seeNumbers")),
+            headSwitch(step, head),
+          ),
+          view === "alignment" && matrixFigure(links.matrix),
+        ),
+      ),
+      html("div", { class: "glances" }, groups.map((group) => glance(group, view, links))),
+    ),
+  ];
+  return { here: links, draw };
+}
+
+function glance({ title, layers }, view, chosen) {
+  const heads = layers[0].heads.length;
+  const square = (step, layer) => (shades, head) => {
+    if (!shades) return html("span", {});
+    const name = `${say("layerNumber", { layer })} · ${say("headNumber", { head })}`;
+    const attributes = {
+      id: `glance-${step}-${head}`,
+      class: [isOff(step, head) && "off"],
+      title: name,
+      "aria-label": name,
+      "aria-current": step === chosen.step && head === chosen.head,
+    };
+    return link({ view, step, head }, attributes, picture(shades));
+  };
+  return card(title,
+    html("div", { class: "glance", vars: { heads } },
+      html("small", {}, `${say("layer")} ╲ ${say("head")}`),
+      range(heads).map((head) => html("small", {}, head)),
+      layers.map(({ step, layer, heads }) => [html("small", {}, layer), heads.map(square(step, layer))]),
+    ),
+    legend({ signed: false, largest: "1" }),
+  );
+}

@@ -1,0 +1,116 @@
+// One step: what it is for, its formula, its numbers beside its operands', and one cell worked out.
+
+import { cellId, indexOf } from "./address.js";
+import { form, html, math, menu, range } from "./dom.js";
+import { headSwitch, isOff } from "./edits.js";
+import { flow } from "./flow.js";
+import { markingForm } from "./marking.js";
+import { matrixFigure } from "./matrix.js";
+import { adjust, go, link, state } from "./navigation.js";
+import { pagers, windowOf } from "./pager.js";
+import { source } from "./source.js";
+import { say } from "./words.js";
+import { inkOf, readCells, workingPanel } from "./working.js";
+
+export async function lessonView(wanted, run) {
+  let section, cell;
+  if (wanted.cell) {
+    cell = await source.ask("cell", wanted);
+    section = await source.ask("section", { ...wanted, step: cell.matrix.step, head: cell.matrix.head });
+  } else {
+    const head = wanted.head === undefined ? null : Number(wanted.head);
+    section = await source.ask("section", { ...wanted, step: wanted.step ?? run.first, head });
+    cell = await source.ask("cell", { ...wanted, cell: section.example });
+  }
+  const marks = wanted.mine && source.live ? await source.ask("marks", wanted) : null;
+  const title = wanted.cell ? cell.label : section.step;
+  return { here: section, title, draw: () => draw(section, cell, marks) };
+}
+
+function draw(section, cell, marks) {
+  // A head stays chosen on the way through steps that have none.
+  const head = section.head ?? state.head;
+  const [opener, marking] = source.live && section.computed ? markingForm(cell, marks) : [];
+  return [
+    html("div", { class: "chapter" }, html("p", {}, section.chapter), stepper(section, head)),
+    flow(section.flow, { step: section.step, head }),
+    html("div", { class: "introduction" },
+      html("div", {}, html("h1", {}, section.heading), html("p", {}, section.purpose)),
+      section.formula && html("div", { class: "formula" }, math(section.formula)),
+    ),
+    html("div", { class: "tools" }, headPicker(section, cell), passPicker(section, cell), opener),
+    marking,
+    html("div", { class: "stage" }, matrices(cell, marks), workingPanel(cell, section)),
+    section.remarks.map((remark) => html("p", { class: "remark" }, remark)),
+    html("footer", { class: "afterword" }, readers(section, head), source.live && settings()),
+  ];
+}
+
+function matrices(cell, marks) {
+  const reads = new Set(readCells(cell));
+  const keep = { ...windowOf(cell.matrix), mine: state.mine, corner: state.corner };
+  const own = { id: "own-matrix", chosen: cell.id, keep, marks, footer: pagers(cell) };
+  const operands = cell.operands.map((matrix) => {
+    const figure = matrixFigure(matrix, { reads });
+    figure.classList.add(inkOf(cell, matrix));
+    return figure;
+  });
+  return html("div", { class: "matrices" },
+    matrixFigure(cell.matrix, own),
+    operands.length > 0 && html("span", { class: "made-from", title: say("madeFrom") }, "←"),
+    operands,
+  );
+}
+
+function stepper({ previous, next, progress }, head) {
+  const button = (id, to, ...label) =>
+    to && link({ step: to.step, head }, { id, class: ["button", id === "next" && "primary"], title: to.heading }, label);
+  return html("div", { class: "stepper" },
+    progress && html("span", {}, say("progress", { number: progress[0], count: progress[1] })),
+    button("previous", previous, "← ", say("previous")),
+    button("next", next, say("next"), " →"),
+  );
+}
+
+function headPicker({ step, head, backward }, cell) {
+  if (head === null) return null;
+  const [, ...rest] = indexOf(cell.id);
+  const buttons = range(cell.matrix.heads).map((each) => {
+    const attributes = { id: `head-${each}`, class: [isOff(step, each) && "off"], "aria-current": each === head };
+    return link({ ...windowOf(cell.matrix), cell: cellId(step, [each, ...rest]) }, attributes, each);
+  });
+  const inSublayer = /\.(attention|cross)\./.test(step) && !backward;
+  return [
+    buttons.length > 1 && html("div", { class: "picker" }, html("span", {}, say("head")), buttons),
+    inSublayer && headSwitch(step, head),
+  ];
+}
+
+/** The same cell as a value, as a gradient, and after one update. */
+function passPicker({ step, passes }, cell) {
+  const sameShape = Object.values(passes).includes(step);
+  const buttons = Object.entries(passes)
+    .filter(([, name]) => source.holds({ step: name }))
+    .map(([pass, name]) => {
+      const fields = sameShape ? { cell: cellId(name, indexOf(cell.id)) } : { step: name };
+      return link(fields, { id: `pass-${pass}`, "aria-current": name === step }, say(pass));
+    });
+  return buttons.length > 1 && html("div", { class: "picker" }, buttons);
+}
+
+function readers(section, head) {
+  const links = section.readers.map((step) => link({ step, head }, { class: "name" }, step));
+  return html("p", {}, links.length > 0 && [say("usedBy"), links]);
+}
+
+function settings() {
+  const jump = ({ where }) => go(/[[［]/.test(where) ? { cell: where } : { step: where });
+  const decimals = [["", "–"], ...[1, 2, 3, 4, 6, 8].map((count) => [count, count])];
+  return form({}, jump,
+    html("label", {}, say("decimals"), " ",
+      menu({ id: "decimals" }, decimals, state.decimals ?? "", (count) => adjust({ decimals: count })),
+    ),
+    html("input", { id: "go-to", name: "where", required: true, placeholder: say("goTo"), "aria-label": say("goTo") }),
+    html("button", {}, say("go")),
+  );
+}

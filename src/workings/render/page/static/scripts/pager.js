@@ -1,0 +1,48 @@
+// Moving the window over a matrix that is too big to show whole.
+
+import { atCell } from "./address.js";
+import { html } from "./dom.js";
+import { adjust } from "./navigation.js";
+import { source } from "./source.js";
+import { say } from "./words.js";
+
+function partialSides(matrix) {
+  return [matrix.rows, matrix.columns].filter((side) => side && side.places.length < side.size);
+}
+
+/** The fields that keep the window still while the reader clicks about in it. */
+export function windowOf(matrix) {
+  const sides = source.live ? partialSides(matrix).filter((side) => !side.ranked) : [];
+  return Object.fromEntries(sides.map((side) => [side.key, side.places[0]]));
+}
+
+export function pagers(cell) {
+  return partialSides(cell.matrix).map((side) => pager(side, cell));
+}
+
+function pager({ axis, key, size, places, ranked }, cell) {
+  const [first, last] = [places[0], places.at(-1)];
+  const total = say("ofSize", { size });
+  if (!source.live) {
+    return html("span", { class: "pager" }, axis, " ", ranked ? say("largestFirst") : `${first}–${last} ${total}`);
+  }
+  const move = (start) => adjust({ ...windowOf(cell.matrix), ...atCell(cell.id), [key]: start });
+  const button = (word, sign, start, disabled) =>
+    html("button", { id: `${word}-${key}`, "aria-label": say(word, { axis }), disabled, onclick: () => move(start) }, sign);
+
+  return html("span", { class: "pager" },
+    axis,
+    button("earlier", "‹", Math.max(first - places.length, 0), ranked || first === 0),
+    html("input", {
+      id: `start-${key}`,
+      inputmode: "numeric",
+      class: [ranked && "ranked"],
+      value: ranked ? "" : first,
+      placeholder: ranked && say("largestFirst"),
+      "aria-label": say("startOf", { axis }),
+      onchange: (event) => move(event.target.value),
+    }),
+    button("later", "›", ranked ? 0 : last + 1, !ranked && last === size - 1),
+    total,
+  );
+}

@@ -1,0 +1,8 @@
+// Where answers come from: the data in an exported file, or else the server.
+
+import { offline } from "./offline.js";
+import { online } from "./online.js";
+
+const embedded = document.getElementById("embedded");
+
+export const source = embedded ? offline(JSON.parse(embedded.textContent)) : online;

@@ -1,0 +1,32 @@
+// Loading and errors, both always in sight.
+
+import { fill, html } from "./dom.js";
+import { say } from "./words.js";
+
+const error = document.getElementById("error");
+let pending = 0;
+
+export async function whileLoading(work) {
+  count(1);
+  try {
+    await work();
+  } finally {
+    count(-1);
+  }
+}
+
+function count(change) {
+  pending += change;
+  document.body.setAttribute("aria-busy", pending > 0);
+  fill(document.getElementById("loading"), pending > 0 && html("span", {}, say("loading")));
+}
+
+/** `remedy` is a link that may get the reader out of it. */
+export function showError(message, remedy) {
+  const close = html("button", { onclick: clearError, "aria-label": say("close") }, "×");
+  fill(error, html("p", {}, message, " ", remedy), close).hidden = false;
+}
+
+export function clearError() {
+  error.hidden = true;
+}
