@@ -56,6 +56,7 @@ SAVED_AS = {
     "quoted.csv": as_table([("source", "target"), *PAIRS], quoting=csv.QUOTE_ALL),
     "spaced.csv": as_table(PAIRS, quoting=csv.QUOTE_ALL).replace('","', '" , "'),
     "semicolons.csv": as_table([("en", "zh"), *PAIRS], ";"),
+    "semicolons.txt": as_table([("en", "zh"), *PAIRS], ";"),
     "declared.csv": "sep=;\n" + as_table(PAIRS, ";"),
     "title.csv": "Sentences, first edition\nsource,target\n" + as_table(PAIRS),
     "pandas.csv": as_table([("", "en", "zh"), *((n, *pair) for n, pair in enumerate(PAIRS))]),
@@ -137,6 +138,12 @@ def test_two_files_stay_aligned(tmp_path, notices):
 def test_files_of_unequal_length_are_refused_with_both_counts(tmp_path):
     with pytest.raises(WorkingsError, match=r"a\.en has 17 and .*a\.fr has 12"):
         read(tmp_path, {"a.en": "a\n" * 17, "a.fr": "b\n" * 12})
+
+
+def test_one_column_is_not_split_at_a_chinese_comma(tmp_path):
+    with pytest.raises(WorkingsError, match="no line with two columns"):
+        read(tmp_path, {"a.csv": "你好，世界\n好，走\n"})
+    assert read(tmp_path, {"a.csv": "英文，中文\nHi，你好\n"}) == [("Hi", "你好")]
 
 
 def test_two_tables_are_joined(tmp_path):

@@ -11,9 +11,10 @@ from itertools import count
 
 import pytest
 
-from tests.training.small import FLAGS, PAIRS, greatest_difference, write_pairs
-from workings.api.transformer import load
+from tests.training.small import CONFIG, FLAGS, PAIRS, greatest_difference, write_pairs
+from workings.api.transformer import Transformer, load
 from workings.models import runs
+from workings.training import job
 from workings.training.folder import RunFolder
 from workings.training.learner import Learner
 
@@ -69,11 +70,35 @@ def test_ctrl_c_saves_and_only_the_folder_is_needed_to_go_on(run, train, tmp_pat
     assert "already finished" in again.stderr and again.stdout == resumed.stdout
 
 
+def test_python_resumes_the_same_model_object(tmp_path):
+    Transformer(CONFIG, seed=2).train(PAIRS, steps=20, warmup=3, out=tmp_path / "whole")
+    model = Transformer(CONFIG, seed=2)
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        at_step(patch, 12, lambda _learner: signal.raise_signal(signal.SIGINT))
+        model.train(PAIRS, steps=20, warmup=3, out=tmp_path / "broken")
+    model.train(PAIRS, out=tmp_path / "broken", resume=True)
+    assert greatest_difference(tmp_path / "whole", tmp_path / "broken") == 0
+
+
+def test_a_run_can_resume_before_its_tokenizer_is_learned(run, train, tmp_path):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(job, "prepare", lambda *_: signal.raise_signal(signal.SIGINT))
+        assert train("broken").exit_code == 130
+    assert run("train", "--resume", "--out", tmp_path / "broken").exit_code == 0
+    train("whole")
+    assert greatest_difference(tmp_path / "whole", tmp_path / "broken") == 0
+
+
+def test_refused_input_leaves_no_folder(train, tmp_path):
+    assert train("run", "--vectors", tmp_path / "missing.txt").exit_code == 2
+    assert not (tmp_path / "run").exists()
+
+
 class Killed(BaseException):
     pass
 
 
-@pytest.mark.parametrize("writes", [0, 1, 3, 4, 23, 24])
+@pytest.mark.parametrize("writes", [0, 1, 2, 4, 5, 24, 25])
 def test_dying_in_the_middle_of_any_write(train, tmp_path, writes):
     train("whole")
     write, calls = runs.write_durably, count()

@@ -2,6 +2,7 @@
 
 import csv
 import importlib.util
+import random
 from dataclasses import asdict, replace
 
 import pytest
@@ -102,8 +103,6 @@ def test_a_checkpoint_can_be_fine_tuned():
 
 
 def test_a_language_model_without_its_mask_cannot_cheat_the_score():
-    import random
-
     chance = random.Random(0)
     texts = ["".join(chance.choices("abcdefgh", k=6)) for _ in range(1_500)]
     config = replace(WIDER, architecture="decoder", decoder_causal=False)
@@ -123,7 +122,7 @@ def test_a_language_model_without_its_mask_cannot_cheat_the_score():
         (PAIRS, {"learning_rat": 1}, "learning_rate"),
         (PAIRS, {"device": "toaster"}, "toaster"),
         (PAIRS, {"resume": True}, "folder"),
-        (PAIRS, {"learning_rate": 1e30}, "NaN"),
+        (PAIRS, {"learning_rate": 1e300}, "NaN"),
         (7, {}, "must be"),
     ],
 )

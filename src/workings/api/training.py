@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from workings.messages import WorkingsError, _, require_torch
-from workings.models.network import Source
+from workings.models.network import Network, Source
 
 if TYPE_CHECKING:
     from workings.training.corpus import Corpus
     from workings.training.module import TransformerModule
-    from workings.training.recipe import DataFiles
+    from workings.training.recipe import DataFiles, Recipe
 
 FilePath = str | os.PathLike[str]
 Data = FilePath | Iterable[FilePath] | Iterable[tuple[str, str]] | Mapping[str, str]
@@ -68,9 +68,9 @@ class Training:
         After Ctrl-C the model keeps what it has learned so far.
         """
         require_torch()
-        from workings.models.untrained import Untrained
         from workings.training import job
-        from workings.training.recipe import TRAINING_OPTIONS, Recipe, unknown_option
+        from workings.training.folder import RunFolder
+        from workings.training.recipe import TRAINING_OPTIONS, unknown_option
         from workings.training.summary import summary
 
         for name in settings.keys() - TRAINING_OPTIONS:
@@ -78,16 +78,18 @@ class Training:
         if settings.get("vectors") is not None:
             settings["vectors"] = str(Path(settings["vectors"]).absolute())
         settings |= {"epochs": epochs, "minutes": minutes, "steps": steps}
-        if isinstance(self._source, Untrained):
-            start, recipe = None, Recipe(self._source.config)
-            settings.setdefault("seed", self._source.seed)
-        else:
-            start = self._source.network()
-            recipe = Recipe(start.config, start_from=start.name)
-        recipe = recipe.with_options(settings)
-
         folder = None if out is None else Path(out)
         handling = job.Handling(folder, resume, overwrite, device, quiet=quiet)
+        saved = RunFolder(folder).record() if folder and resume else None
+        recipe, start = _starting_point(self._source, saved.recipe if saved else None, folder)
+        recipe = recipe.with_options(settings)
+
+        if saved and saved.recipe.files and data is None:
+            data, validation = (
+                saved.recipe.files.paths or None,
+                saved.recipe.files.validation or None,
+            )
+            columns, encoding = saved.recipe.files.columns, saved.recipe.files.encoding
         corpus, files = _corpus(data, validation, columns, encoding, recipe.config.architecture)
         outcome = job.train(replace(recipe, files=files), corpus, handling, start)
         self._source = replace(outcome.network, name=str(folder or "trained"))
@@ -119,6 +121,23 @@ class Training:
         from workings.training.module import TransformerModule
 
         return TransformerModule(self._source.network()).eval()
+
+
+def _starting_point(
+    source: Source, saved: Recipe | None, folder: Path | None
+) -> tuple[Recipe, Network | None]:
+    """The recipe before the call's own settings, and the model if it is already trained."""
+    from workings.models.untrained import Untrained
+    from workings.training.recipe import Recipe
+
+    recipe = saved or Recipe()
+    if isinstance(source, Untrained):
+        recipe = replace(recipe, config=source.config, start_from=None)
+        return recipe if saved else recipe.with_options({"seed": source.seed}), None
+    start = source.network()
+    if saved and folder and Path(start.name).resolve() == folder.resolve():
+        return saved, start if saved.start_from else None  # this model is the interrupted run
+    return replace(recipe, config=start.config, start_from=start.name), start
 
 
 def _corpus(

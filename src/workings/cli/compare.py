@@ -8,7 +8,7 @@ from workings.cli import training_options
 from workings.messages import WorkingsError, _
 from workings.render.comparison import comparison_text
 from workings.text.display import printable
-from workings.training import comparison, job
+from workings.training import comparison
 from workings.training.recipe import unknown_option
 
 SEEDS = 3
@@ -55,12 +55,11 @@ def command(vary: tuple[str, ...], seeds: int | None, **flags: Any) -> None:
     plan = comparison.Plan(request.recipe, option, flag, values, seeds)
     with training_options.resumable():
         contenders = comparison.compare(plan, request.corpus, handling, request.start)
-    if job.is_leader():
-        translator = request.corpus.architecture == "encoder-decoder"
-        by_bleu = translator and not request.corpus.built_in
-        click.echo(comparison_text(contenders, "bleu" if by_bleu else "exact", translator))
-        files = {"plot": out / comparison.PLOT, "results": out / comparison.RESULTS}
-        click.echo(printable(_("Curves: {plot}  Every run: {results}", **files)))
+    translator = request.corpus.architecture == "encoder-decoder"
+    by_bleu = translator and not request.corpus.built_in
+    click.echo(comparison_text(contenders, "bleu" if by_bleu else "exact", translator))
+    files = {"plot": out / comparison.PLOT, "results": out / comparison.RESULTS}
+    click.echo(printable(_("Curves: {plot}  Every run: {results}", **files)))
 
 
 def _parse(vary: str) -> tuple[str, list[Any]]:

@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 from itertools import cycle
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from workings.messages import _
 from workings.text.files import replacing
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 Line = Sequence[tuple[int, float]]  # (step, loss)
 
@@ -20,6 +23,19 @@ class Curve(NamedTuple):
 
 def draw_curves(path: Path, panels: Sequence[tuple[str, Sequence[Curve]]]) -> None:
     """A panel for each title, side by side, on one logarithmic scale."""
+    from matplotlib import rc_context
+
+    from workings.render.figures.fonts import fonts_for
+
+    labels = [curve.label for _title, curves in panels for curve in curves]
+    titles = [title for title, _curves in panels]
+    families, _missing = fonts_for([*titles, *labels, _("step"), _("cross-entropy a token")])
+    style = {"font.family": families, "text.parse_math": False}
+    with rc_context(style), replacing(path) as draft:
+        _figure(panels).savefig(draft, dpi=130)
+
+
+def _figure(panels: Sequence[tuple[str, Sequence[Curve]]]) -> "Figure":
     from matplotlib.figure import Figure
     from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
@@ -29,7 +45,7 @@ def draw_curves(path: Path, panels: Sequence[tuple[str, Sequence[Curve]]]) -> No
         styles = cycle(["-", "--", "-.", ":"])  # so that colour is not the only difference
         for number, (curve, style) in enumerate(zip(curves, styles, strict=False)):
             look = {"color": f"C{number}", "linestyle": style, "linewidth": 1.3}
-            axes.plot([], [], label=curve.label.replace("$", r"\$"), **look)
+            axes.plot([], [], label=curve.label, **look)
             for line in filter(None, curve.lines):
                 marker = "." if len(line) <= _FEW_POINTS else ""
                 axes.plot(*zip(*line, strict=True), marker=marker, **look)
@@ -49,5 +65,4 @@ def draw_curves(path: Path, panels: Sequence[tuple[str, Sequence[Curve]]]) -> No
         row[0].yaxis.set_minor_formatter(NullFormatter())
     row[0].set_ylabel(_("cross-entropy a token"))
     row[-1].legend(frameon=False)
-    with replacing(path) as draft:
-        figure.savefig(draft, dpi=130)
+    return figure

@@ -66,6 +66,8 @@ def compare(
     """Each run has a folder of its own under `handling.out`, and resumes like any other."""
     out = handling.out
     assert out is not None
+    if job.process_count() > 1:
+        raise WorkingsError(_("Run compare as one process, without torchrun."))
     for value in plan.values:  # refuse a bad value now, not after an hour
         recipe = next(plan.recipes(value))
         check_trainable(recipe, corpus, start)
@@ -73,10 +75,9 @@ def compare(
         raise WorkingsError(
             _("Comparing needs sentences to score on. Give --hold-out N or --validation FILE.")
         )
-    if job.is_leader():
-        _begin(plan, handling, out)
+    _begin(plan, handling, out)
 
-    progress = Progress(quiet=handling.quiet or not job.is_leader())
+    progress = Progress(handling.quiet)
     contenders = [Contender(plan.label(value), []) for value in plan.values]
     for contender, value in zip(contenders, plan.values, strict=True):
         for recipe in plan.recipes(value):
@@ -94,9 +95,8 @@ def compare(
             )
             own = replace(handling, out=folder, resume=True, overwrite=False, brief=True)
             contender.trials.append(_trial(recipe, corpus, own, start, progress))
-    if job.is_leader():
-        write_atomically(out / RESULTS, _as_csv(contenders))
-        draw_comparison(out / PLOT, contenders)
+    write_atomically(out / RESULTS, _as_csv(contenders))
+    draw_comparison(out / PLOT, contenders)
     return contenders
 
 

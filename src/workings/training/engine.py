@@ -34,20 +34,30 @@ class _Linear(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-        ctx.save_for_backward(x, weight)
-        return _product(x, weight, bias)
+        padded = _with_usual_rows(x)
+        ctx.save_for_backward(padded, weight)
+        return _product(padded, weight, bias)[: len(x)]
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:  # type: ignore[override]
         x, weight = ctx.saved_tensors
-        gradient = gradient.contiguous()
+        rows, gradient = len(gradient), _with_usual_rows(gradient)
         # The left factor gets copied in order to transpose it, so make that the narrower one.
         if x.shape[1] <= gradient.shape[1]:
             at_weight = _product(x.T, gradient)
         else:
             at_weight = _product(gradient.T, x).T
         at_bias = gradient.sum(0) if ctx.needs_input_grad[2] else None
-        return _product(gradient, weight.T), at_weight, at_bias
+        return _product(gradient, weight.T)[:rows], at_weight, at_bias
+
+
+def _with_usual_rows(x: Tensor) -> Tensor:
+    """Add rows of zeros, up to one of 16 sizes between each power of two and the next.
+
+    oneDNN compiles and keeps a kernel for each shape: 2 ms and half a megabyte every time.
+    """
+    extra = -len(x) % 2 ** max(len(x).bit_length() - 5, 0)
+    return torch.cat([x, x.new_zeros(extra, x.shape[1])]) if extra else x.contiguous()
 
 
 def _product(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:

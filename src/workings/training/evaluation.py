@@ -32,7 +32,7 @@ class Scores:
 def evaluate(network: Network, text: Part, examples: Examples, loss: float) -> Scores:
     if examples.sources is None:
         right = _next_tokens_right(network, examples)
-        return Scores(loss, len(right), 100 * float(np.mean(right)))
+        return Scores(loss, len(right), 100 * sum(right) / max(len(right), 1))
 
     references = list(text.where(examples.kept).targets)
     written = _translate(network, [examples.sources[row] for row in range(len(examples))])
@@ -80,6 +80,7 @@ def _next_tokens_right(network: Network, examples: Examples) -> list[bool]:
         for row, place in zip(rows, places, strict=True)
     ]
 
+    cuts = [ids for ids in cuts if len(ids) <= network.config.context]  # with room for the answer
     search, right = _search(network, max_tokens=1), []
     for _length, group in groupby(sorted(cuts, key=len), key=len):
         texts = list(group)

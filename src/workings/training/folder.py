@@ -31,7 +31,7 @@ class Record:
 
     recipe: Recipe
     fingerprint: str  # of the corpus
-    threads: int  # sums are rounded differently with another number
+    threads: int | None  # sums are rounded differently with another number
     finished: bool = False
     scores: Scores | None = None
 
@@ -49,7 +49,7 @@ class RunFolder:
             return Record(
                 Recipe.from_record(stored["recipe"]),
                 stored["fingerprint"],
-                max(1, int(stored["threads"])),
+                stored["threads"] and max(1, int(stored["threads"])),
                 stored["finished"],
                 stored["scores"] and Scores(**stored["scores"]),
             )
@@ -78,6 +78,8 @@ class RunFolder:
         """The system releases the lock if the process is killed."""
         from filelock import FileLock, Timeout
 
+        runs.files_in(self.path)  # refuses a file
+        was_there = self.path.exists()
         self.path.mkdir(parents=True, exist_ok=True)
         lock = FileLock(self.path / ".lock", timeout=0)
         try:
@@ -94,7 +96,22 @@ class RunFolder:
         finally:
             lock.release()
             with suppress(OSError):
-                Path(lock.lock_file).unlink()
+                Path(lock.lock_file).unlink(missing_ok=True)
+                if not was_there:
+                    self.path.rmdir()  # if it is still empty
+
+    @contextmanager
+    def claimed(self, record: Record) -> Iterator[None]:
+        """Make a new run resumable while it is prepared, unless its input is then refused."""
+        is_new = not runs.files_in(self.path)
+        if is_new:
+            self._write_record(record)
+        try:
+            yield
+        except Exception:
+            if is_new:
+                runs.remove_files(self.path, [runs.RECIPE])
+            raise
 
     def begin(self, record: Record, network: Network, fresh: bool) -> None:
         if fresh:

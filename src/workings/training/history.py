@@ -32,12 +32,15 @@ class History:
     recent_loss: float = 0.0  # summed since the last point
     points: list[Point] = field(default_factory=list)
 
-    def add_point(self, epoch: float, learning_rate: float, validation_loss: float | None) -> None:
-        recent_tokens = self.tokens - (self.points[-1].tokens if self.points else 0)
-        loss, self.recent_loss = self.recent_loss / recent_tokens, 0.0
-        self.points.append(
-            Point(self.step, epoch, self.seconds, self.tokens, learning_rate, loss, validation_loss)
+    def latest(self, epoch: float, learning_rate: float, validation_loss: float | None) -> Point:
+        loss = self.recent_loss / (self.tokens - (self.points[-1].tokens if self.points else 0))
+        return Point(
+            self.step, epoch, self.seconds, self.tokens, learning_rate, loss, validation_loss
         )
+
+    def keep(self, point: Point) -> None:
+        self.points.append(point)
+        self.recent_loss = 0.0
 
     def losses(self) -> list[tuple[int, float]]:
         return [(point.step, point.loss) for point in self.points]

@@ -1,8 +1,7 @@
 """One training run from start to finish, with or without a folder to keep it in."""
 
 import os
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -49,9 +48,13 @@ class Outcome:
     interrupted: bool = False
 
 
+def process_count() -> int:
+    return int(os.environ.get("WORLD_SIZE", "1"))
+
+
 def is_leader() -> bool:
     """Under torchrun, only the first process writes and speaks."""
-    return os.environ.get("RANK", "0") == "0" or os.environ.get("WORLD_SIZE", "1") == "1"
+    return os.environ.get("RANK", "0") == "0" or process_count() == 1
 
 
 def train(
@@ -74,28 +77,24 @@ def train(
                 tokenizer = Tokenizer.from_file(folder.path / runs.TOKENIZER)
     if not is_leader():
         folder = None
-    must_be_new = not saved and not handling.overwrite
-    if folder and must_be_new:
-        folder.refuse_if_used()
 
-    # Nothing is written until the input has proved usable.
-    prepared = prepare(recipe, corpus, start, tokenizer)
-    recipe = replace(recipe, settings=prepared.settings)
     with ExitStack() as stack:
-        from workings.training.loop import Loop
-        from workings.training.team import joined
-
-        team = stack.enter_context(joined(handling.device))
-        if team.add_up([int(fingerprint[:8], 16)]) != [team.size * int(fingerprint[:8], 16)]:
-            raise WorkingsError(_("The processes were given different data."))
-        threads = stack.enter_context(_threads(saved.threads if saved else None))
-        record = Record(recipe, fingerprint, threads)
+        record = Record(recipe, fingerprint, saved.threads if saved else None)
         if folder:
             stack.enter_context(folder.locked())
-            if must_be_new:
-                folder.refuse_if_used()  # another process may have been quicker
-            if tokenizer is None:
-                folder.begin(record, prepared.network, fresh=not saved)
+            if not saved and not handling.overwrite:
+                folder.refuse_if_used()
+        # Nothing in the folder is replaced until the input has proved usable.
+        with folder.claimed(record) if folder else nullcontext():
+            prepared = prepare(recipe, corpus, start, tokenizer)
+            from workings.training.loop import Loop
+            from workings.training.team import joined
+
+            team = stack.enter_context(joined(handling.device, record.threads))
+            team.check_same_data(fingerprint)
+        record = Record(replace(recipe, settings=prepared.settings), fingerprint, team.threads)
+        if folder and tokenizer is None:
+            folder.begin(record, prepared.network, fresh=handling.overwrite)
 
         progress.introduce(prepared, team.device)
         loop = Loop(prepared, team, folder, progress)
@@ -137,15 +136,3 @@ def _scored(outcome: Outcome, prepared: Prepared) -> Outcome:
         return outcome
     text, examples = prepared.validation_text, prepared.validation
     return replace(outcome, scores=evaluate(outcome.network, text, examples, losses[-1][1]))
-
-
-@contextmanager
-def _threads(count: int | None) -> Iterator[int]:
-    import torch
-
-    usual = torch.get_num_threads()
-    torch.set_num_threads(count or usual)
-    try:
-        yield count or usual
-    finally:
-        torch.set_num_threads(usual)

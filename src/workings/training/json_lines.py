@@ -1,6 +1,7 @@
 """Sentence pairs, or texts, from JSON Lines."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
@@ -9,6 +10,7 @@ from workings.training.columns import choose_columns
 from workings.training.skipping import Reason, Skipped
 
 _SAMPLE_RECORDS = 100
+_OPENS_A_LIST = re.compile(r"\s*\[\s*(?:[\[{]|$)")
 Record = dict[str, str]
 
 
@@ -53,9 +55,7 @@ def _records(lines: Iterable[str], skipped: Skipped) -> Iterator[tuple[int, Reco
     numbered = ((number, line) for number, line in enumerate(lines, 1) if line.strip())
     first = list(islice(numbered, 1))
     values: Iterable[tuple[int, object]]
-    if first and first[0][1].replace(" ", "").startswith(("[{", "[[")) | (
-        first[0][1].strip() == "["
-    ):
+    if first and _OPENS_A_LIST.match(first[0][1]):
         whole = _parsed("\n".join(line for _number, line in chain(first, numbered)))
         values = enumerate(whole if isinstance(whole, list) else [None], 1)
     else:

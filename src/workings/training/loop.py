@@ -81,13 +81,13 @@ class Loop:
         validation_loss = None
         if passed(VALIDATIONS) and len(self._validation):
             validation_loss = self._checked(self.learner.mean_loss(self._validation))
+        point = self.history.latest(self.history.step / len(self._batches), rate, validation_loss)
         if passed(POINTS):
-            self.history.add_point(self.history.step / len(self._batches), rate, validation_loss)
+            self.history.keep(point)
         if save or passed(VALIDATIONS):
             self._checked(self.learner.mean_loss([batch]))  # the last update is not yet tested
             self._save()
-        if passed(POINTS):
-            self._progress.show(self.done(), self.history.points[-1], always=passed(VALIDATIONS))
+        self._progress.show(self.done(), point, always=passed(VALIDATIONS))
         if passed(VALIDATIONS) and self._progress.wants_samples(self.done()):
             examples = self._prepared.validation or self._prepared.training
             self._progress.show_samples(samples(self.learner.model.network(), examples))

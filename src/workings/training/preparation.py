@@ -59,6 +59,9 @@ def prepare(
                 context=config.context,
             )
         )
+    sides = filter(None, (training.sources, training.targets))
+    if (unknown := max(side.share_of(network.tokenizer.unknown_id) for side in sides)) >= 0.01:
+        notify(_("{share:.0%} of the tokens are unknown to the tokenizer.", share=unknown))
     settings = settings.completed(config, training.tokens, corpus.built_in)
     return Prepared(network, settings, training, validation, validation_text)
 

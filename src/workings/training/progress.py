@@ -1,13 +1,15 @@
 """What a run says while it trains: plain lines, which suit a terminal, a log and a notebook."""
 
 import time
+from datetime import timedelta
 
 from workings.messages import _, notify
 from workings.text.display import pad, printable, shorten, width
 from workings.training.history import Point
 from workings.training.preparation import Prepared
 
-_LINE_SECONDS = 15
+_FIRST_LINE_SECONDS = 5
+_LINE_SECONDS = 30
 _SAMPLE_SECONDS = 5
 _COLUMNS = 78
 
@@ -45,8 +47,8 @@ class Progress:
         )
 
     def show(self, done: float, point: Point, always: bool) -> None:
-        wanted = (always or not self._headings) and not self._brief
-        if not wanted and time.monotonic() < self._last_line + _LINE_SECONDS:
+        wait = _LINE_SECONDS if self._headings or self._brief else _FIRST_LINE_SECONDS
+        if (self._brief or not always) and time.monotonic() < self._last_line + wait:
             return
         if not self._headings:
             self._headings = [
@@ -59,16 +61,16 @@ class Progress:
                 _("time left"),
             ]
             self._line(self._headings)
-        left = round(point.seconds * (1 - done) / done)
+        left = round(min(point.seconds * (1 - done) / done, 1e9))
         self._line(
             [
                 f"{done:.0%}",
                 f"{point.step:,}",
                 f"{point.epoch:.1f}",
-                f"{point.loss:.4g}" if point.loss >= 1e4 else f"{point.loss:.3f}",
-                "" if point.validation_loss is None else f"{point.validation_loss:.3f}",
+                _loss(point.loss),
+                _loss(point.validation_loss),
                 f"{point.tokens / point.seconds:,.0f}",
-                f"{left // 60}:{left % 60:02}",
+                str(timedelta(seconds=left)).removeprefix("0:"),
             ]
         )
 
@@ -90,3 +92,7 @@ class Progress:
                 self.say(shorten(lines[0], _COLUMNS))
                 self.say(shorten(f"    {lines[1]}", _COLUMNS))
         self._last_samples = time.monotonic()
+
+
+def _loss(value: float | None) -> str:
+    return "" if value is None else format(value, ".3f" if value < 1_000 else ".0e")

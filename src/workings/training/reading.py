@@ -17,7 +17,7 @@ from workings.training.number_words import number_pairs
 from workings.training.recipe import DataFiles
 from workings.training.rows import Texts
 from workings.training.skipping import Reason, Skipped
-from workings.training.tables import SAMPLE_LINES, is_tab_separated, table_pairs
+from workings.training.tables import SAMPLE_LINES, begins_with_header, is_tab_separated, table_pairs
 
 _PASSAGE = 2_000  # characters; a longer text is cut, so that some of it can be held out
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -40,7 +40,9 @@ class _File:
     def holds_pairs(self) -> bool:
         if self.is_json:
             return not holds_texts(self.sample)
-        return self.named_as_table or is_tab_separated(self.sample)
+        return (
+            self.named_as_table or is_tab_separated(self.sample) or begins_with_header(self.sample)
+        )
 
 
 def read_corpus(files: DataFiles, architecture: str | None = None) -> Corpus:
@@ -68,7 +70,8 @@ def read_part(paths: Sequence[str], how: DataFiles, architecture: str | None) ->
             raise WorkingsError(
                 _("Some of these files hold sentence pairs and some plain text. Give one kind.")
             )
-        notify(_("This is plain text, not sentence pairs, so the model is a language model."))
+        notify(_("This looks like plain text, so the model is a language model."))
+        notify(_("If each line is a sentence pair, add --columns 1,2."))
         architecture = "decoder"
 
     if architecture == "decoder":

@@ -53,6 +53,9 @@ class IdRows:
     def lengths(self) -> np.ndarray:
         return np.diff(self._bounds)
 
+    def share_of(self, token: int | None) -> float:
+        return float(np.mean(np.asarray(self._ids) == token))
+
     @property
     def nbytes(self) -> int:
         return np.asarray(self._ids).nbytes + np.asarray(self._bounds).nbytes

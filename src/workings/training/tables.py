@@ -31,6 +31,10 @@ def is_tab_separated(sample: Sequence[str]) -> bool:
     return 2 * sum("\t" in line for line in lines) > len(lines)
 
 
+def begins_with_header(sample: Sequence[str]) -> bool:
+    return any(is_header(re.split("[,;|]", line), certain=True) for line in sample[:1])
+
+
 def table_pairs(
     lines: Iterable[str], name: str, columns: str | None, skipped: Skipped
 ) -> Iterator[tuple[int, str, str]]:
@@ -80,8 +84,9 @@ def _dialect(sample: list[str], delimiter: str | None) -> Dialect:
     # On a tie the rarer mark wins: every sentence may well hold one comma.
     rarest_first = [Dialect(mark, quoting=True) for mark in "\t|;,"]
     best = max(rarest_first, key=regularity)
-    wide = max((Dialect(mark, quoting=True) for mark in "；，"), key=regularity)
-    return wide if regularity(wide)[0] > 2 * regularity(best)[0] else best
+    # Chinese sentences are full of these, so only a header shows that they separate columns.
+    wide = [Dialect(mark, quoting=True) for mark in "；，"]
+    return next((dialect for dialect in wide if regularity(dialect)[1]), best)
 
 
 def _spreadsheet_quoted(sample: list[str]) -> bool:

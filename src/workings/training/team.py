@@ -1,9 +1,10 @@
 """The processes that train together under torchrun, and the device that each one uses."""
 
+import atexit
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
 
 import torch
 from torch import distributed
@@ -16,6 +17,7 @@ class Team:
     device: torch.device
     rank: int = 0
     size: int = 1
+    threads: int = 1  # in each process
 
     def share(self, rows: int) -> slice:
         """This process's rows of a batch."""
@@ -28,28 +30,44 @@ class Team:
         distributed.all_reduce(totals)
         return totals.tolist()
 
+    def check_same_data(self, fingerprint: str) -> None:
+        own = int(fingerprint[:8], 16)
+        if self.add_up([own]) != [self.size * own]:
+            raise WorkingsError(_("The processes were given different data."))
+
     def copy_from_leader(self, tensor: torch.Tensor) -> None:
         if self.size > 1:
             distributed.broadcast(tensor, src=0)
 
 
 @contextmanager
-def joined(device_name: str | None = None) -> Iterator[Team]:
+def joined(device_name: str | None = None, threads: int | None = None) -> Iterator[Team]:
     """Join the other processes, if torchrun started any."""
     device = _device(device_name)
-    if int(os.environ.get("WORLD_SIZE", "1")) == 1:
-        yield Team(device)
-        return
-    if device.type == "cuda":
-        torch.cuda.set_device(device)
-    ours = not distributed.is_initialized()
-    if ours:
-        distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
-    try:
-        yield Team(device, distributed.get_rank(), distributed.get_world_size())
-    finally:
-        if ours:
-            distributed.destroy_process_group()
+    with ExitStack() as stack:
+        stack.callback(torch.set_num_threads, torch.get_num_threads())
+        torch.set_num_threads(threads or torch.get_num_threads())
+        team = Team(device, threads=torch.get_num_threads())
+        if int(os.environ.get("WORLD_SIZE", "1")) > 1:
+            if device.type == "cuda":
+                torch.cuda.set_device(device)
+            if not distributed.is_initialized():
+                distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
+                atexit.register(_leave)  # a script may train more than once
+            team = replace(team, rank=distributed.get_rank(), size=distributed.get_world_size())
+        try:
+            yield team
+        except RuntimeError as error:
+            if not isinstance(error, torch.OutOfMemoryError) and "allocate" not in str(error):
+                raise
+            raise WorkingsError(
+                _("There is not enough memory. Try a lower --batch-tokens or a smaller model.")
+            ) from None
+
+
+def _leave() -> None:
+    if distributed.is_initialized():
+        distributed.destroy_process_group()
 
 
 def _device(name: str | None) -> torch.device:
