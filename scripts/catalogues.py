@@ -1,11 +1,12 @@
 """Bring the Chinese catalogues up to date with the source, and compile them.
 
-    python scripts/catalogues.py
+    python scripts/catalogues.py [zh_Hans] [zh_Hant]
 
 New messages are added to the .po files untranslated, and are listed. Translate them there and
 run this again: the package reads the compiled .mo files, which load in a millisecond.
 """
 
+import sys
 from pathlib import Path
 
 import yaml
@@ -21,7 +22,7 @@ KEYWORDS = {"_": None, "N_": None, "ngettext": (1, 2)}
 
 def source_messages() -> Catalog:
     """Every message of the package, with the files that use it."""
-    template = Catalog(project="Workings", fuzzy=False)
+    template = Catalog(fuzzy=False)
     for path in sorted(PACKAGE.rglob("*.py")):
         for _line, message, _comments, _context in extract_from_file("python", path, KEYWORDS):
             template.add(message, locations=[(path.relative_to(PACKAGE).as_posix(), 0)])
@@ -64,5 +65,5 @@ def update(locale: str, template: Catalog) -> None:
 
 if __name__ == "__main__":
     messages = source_messages()
-    for each in LOCALES:
+    for each in sys.argv[1:] or LOCALES:
         update(each, messages)
