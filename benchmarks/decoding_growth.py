@@ -42,21 +42,22 @@ def time_for_a_token() -> None:
     report("Growth of a token's time", growth, f"under {LENGTHS[-1] / LENGTHS[0]:.0f}, the cache's")
 
 
-def memory_for_a_file() -> None:
+def memory_for_a_file(engine: str) -> None:
     peaks = []
     with tempfile.TemporaryDirectory() as folder:
         for count in (WINDOW, 10 * WINDOW):
             path = Path(folder) / "english.txt"
-            # Each line's first words, so that ten windows of lines take about a minute.
+            # Each line's first words, so that ten windows of lines take under a minute.
             lines = [" ".join(line.split()[:3]) for line in sentences(count)]
             path.write_text("\n".join(lines), encoding="utf-8")
-            options = ["--input", str(path), "--prefix", PREFIX, "--engine", "torch"]
+            options = ["--input", str(path), "--prefix", PREFIX, "--engine", engine]
             peaks.append(peak_gigabytes("-m", "workings", "translate", "t5-small", *options))
             print(f"t5-small on {count:,} lines: {peaks[-1]:.3f} GB at most")
-    report("Memory for ten times the lines", peaks[1] / peaks[0], "about 1")
+    report(f"Memory for ten times the lines, on {engine}", peaks[1] / peaks[0], "about 1")
 
 
 if __name__ == "__main__":
     # First, while this process is small: a child's peak starts from its parent's size.
-    memory_for_a_file()
+    memory_for_a_file("numpy")
+    memory_for_a_file("torch")
     time_for_a_token()
