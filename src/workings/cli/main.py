@@ -1,6 +1,8 @@
 """The `workings` command, and the one place where errors become messages and exit statuses."""
 
+import atexit
 import errno
+import gc
 import importlib
 import logging
 import os
@@ -9,7 +11,7 @@ import sys
 import click
 
 from workings.cli.console import NoticeHandler, prepare_streams, say_error
-from workings.messages import WorkingsError, _
+from workings.messages import WorkingsError, _, nearest
 
 # Each is `command` in the module of its name. Listed here so that only one is ever imported.
 COMMANDS = {
@@ -28,6 +30,7 @@ COMMANDS = {
     "compare": "Train with one option varied, and compare the results.",
     "serve": "Explore a model in the browser.",
 }
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 class _Commands(click.Group):
@@ -38,6 +41,13 @@ class _Commands(click.Group):
         if cmd_name not in COMMANDS:
             return None
         return importlib.import_module(f"workings.cli.{cmd_name}").command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in COMMANDS and (close := nearest(args[0].lower(), COMMANDS)):
+            ctx.fail(f"No such command {args[0]!r}. Did you mean {close[0]!r}?")
+        return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
@@ -68,6 +78,10 @@ def workings() -> None:
 
 
 def main() -> None:
+    if sys.argv[1:2] in (["explain"], ["why"], ["count"]):
+        # These make little garbage, and looking for it, above all at exit, slows them markedly.
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        atexit.register(gc.freeze)
     prepare_streams()
     # On Windows click would expand wildcards, and a cell such as q[0,1] looks like one.
     workings.main(sys.argv[1:], prog_name="workings", windows_expand_args=False)

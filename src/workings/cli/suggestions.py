@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from workings.cli.tracing import Run
 from workings.lessons.lesson import lesson_steps
 from workings.lessons.overview import build_overview
@@ -10,6 +12,7 @@ from workings.render.terminal import paragraph, terminal_columns
 from workings.text.display import command_lines
 from workings.trace.addresses import cell_text
 from workings.trace.names import short_name
+from workings.trace.step import Step
 from workings.trace.trace import Trace
 
 Suggestion = tuple[str, list[list[str]]]  # what it does, and each command's words after `workings`
@@ -41,6 +44,14 @@ def _after_an_overview(run: Run, trace: Trace) -> Iterator[Suggestion]:
     yield _("Next, open any step, or follow any number back:"), commands
 
 
+def _telling_cell(trace: Trace, step: Step) -> tuple[int, ...]:
+    """Of attention weights, the largest short of 1; of anything else, the last cell."""
+    if step.role != "weights":
+        return tuple(size - 1 for size in step.shape)
+    weights = trace.value(step.name)
+    return tuple(map(int, np.unravel_index(np.where(weights < 1, weights, 0).argmax(), step.shape)))
+
+
 def _after_a_lesson(run: Run, trace: Trace) -> Iterator[Suggestion]:
     computed = [
         step
@@ -49,13 +60,14 @@ def _after_a_lesson(run: Run, trace: Trace) -> Iterator[Suggestion]:
     ]
     if computed:
         step = next((each for each in computed if each.role == "weights"), computed[-1])
-        last = tuple(size - 1 for size in step.shape)
-        yield _("Follow any number back:"), [[*_why(run, trace, step.name, last), "--depth", "2"]]
+        why = _why(run, trace, step.name, _telling_cell(trace, step))
+        yield _("Follow any number back:"), [[*why, "--depth", "2"]]
     again = ["explain", *run.words]
     if "loss" in trace.steps and trace.steps["loss"].available and "grad.logits" not in trace.steps:
         yield _("Go on through backpropagation and one update:"), [[*again, "--backward"]]
     if not trace.steps["probabilities"].available and run.fill is None:
-        yield _("Go on with generated weights:"), [[*again, "--fill", "0"]]
+        if all(trace.steps[f"{stack}.ids"].shape[0] for stack in trace.config.stacks):
+            yield _("Go on with generated weights:"), [[*again, "--fill", "0"]]
     elif run.model in ("hello", "adjectives", "toy") or run.fill is not None:
         yield _("Make this a worksheet of your own, to edit:"), [[*again, "--out", "mine.yaml"]]
     if run.model == "hello":

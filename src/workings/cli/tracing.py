@@ -9,6 +9,7 @@ import click
 
 from workings.cli import options
 from workings.models.sources import open_model
+from workings.text.display import printable
 from workings.trace.changes import apply_changes, parse_changes
 from workings.trace.trace import Trace
 
@@ -40,12 +41,21 @@ class Run:
         """These arguments again, for a command that the user may paste."""
         words = [self.model]
         if self.text is not None:
-            words.append(self.text if len(self.text) <= _LONGEST_ECHO else "TEXT")
-        named = [("--target", self.target), ("--fill", self.fill), ("--carry", self.carry)]
+            words.append(_echo(self.text))
+        named = [
+            ("--target", self.target and _echo(self.target)),
+            ("--fill", self.fill),
+            ("--carry", self.carry),
+        ]
         named += [("--encoding", self.encoding), *(("--set", each) for each in self.changes)]
         for option, value in named:
             words += [] if value is None else [option, str(value)]
         return words
+
+
+def _echo(text: str) -> str:
+    """A line break would be printed as an escape, which a shell reads as other text."""
+    return text if len(text) <= _LONGEST_ECHO and printable(text) == text else "TEXT"
 
 
 def takes_run(command: Callable[..., None]) -> Callable[..., None]:

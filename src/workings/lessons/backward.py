@@ -21,6 +21,7 @@ from workings.operations.optimizers import Adam, Descend
 from workings.operations.positions import Rotate
 from workings.operations.products import Product, Sum
 from workings.operations.rows import CrossEntropyBackward, NormaliseBackward, SoftmaxBackward
+from workings.trace.fewer_queries import LastRows
 from workings.trace.gradients import Subject, subject_of
 from workings.trace.step import Step
 from workings.trace.trace import Trace
@@ -86,6 +87,7 @@ _SCATTERS: dict[type[Operation], str] = {
         "Each entry sums the gradients of all the pairs of query and key at its distance."
     ),
     ShareHeads: N_("Several heads shared these numbers, so their gradients add up."),
+    LastRows: N_("The tokens that have a query get the gradient of {reader}; the others get 0."),
 }
 _OPERATIONS: dict[type[Operation], str] = {
     Zeros: N_(

@@ -184,7 +184,7 @@ def _example_cell(
     def interest(index: Index) -> tuple[object, ...]:
         value = values[index].item()
         asked = sum(place == wanted for place, wanted in zip(index, focus, strict=False))
-        computed = not step.is_set(index)
+        computed = not (step.is_set(index) or math.isnan(value))
         if step.role == "position":
             return asked, computed, index == (1, 1)
         if step.role.startswith("rotated"):
@@ -228,9 +228,13 @@ def _introduction(trace: Trace, decimals: int) -> list[str]:
 
 def what_is_next(trace: Trace) -> list[str]:
     """For a run that stops short: the matrix that would take it further."""
-    steps = [step for step in trace.steps.values() if step.kind == "step"]
+    steps = [step for step in trace.steps.values() if step.kind in ("step", "view")]
     given = [place for place, step in enumerate(steps) if step.origin == "given"]
-    later = [step for step in steps[max(given, default=0) :] if step.lacks and step.role != "ids"]
+    later = [
+        step
+        for step in steps[max(given, default=0) :]
+        if step.lacks and step.kind == "step" and step.role != "ids"
+    ]
 
     def at_the_edge(step: Step) -> bool:
         return any(each.available and each.kind == "step" for each in map(trace.step, step.inputs))
@@ -238,16 +242,39 @@ def what_is_next(trace: Trace) -> list[str]:
     stop = next(filter(at_the_edge, later), next(iter(later), None))
     if stop is None:
         return []
-    absent = [each for each in map(trace.step, stop.used) if not each.available]
-    names = [each.name for each in absent if each.role == "input"] or stop.missing()
-    wanted = [
-        f"{name} ({shape_text(trace.steps[name].shape)})" if name in trace.steps else name
-        for name in names
+    # An input that the run came nowhere near is easier to give than all that lies behind it.
+    far = [
+        each.name
+        for each in map(trace.step, stop.used)
+        if each.kind == "step" and each.role != "ids" and not each.available
+        if each.role == "input" or not at_the_edge(each)
     ]
+    if stop.role == "residual" and all(trace.step(each).available for each in stop.used):
+        (tokens, d_model), (queries, width) = (trace.step(each).shape for each in stop.used)
+        if queries < tokens and width == d_model:
+            return [
+                _(
+                    "The run stops here, since nothing says which tokens the queries belong to. "
+                    "If they are the last ones, add queries: last under model."
+                )
+            ]
+    names = far or stop.missing()
+    wanted = ", ".join(_as_asked_for(trace, name) for name in names)
+    if stop.name in names:
+        return [_("The run stops here. To go on, give: {wanted}.", wanted=wanted)]
     return [
-        _(
-            "The run stops here. To go on to {step}, give: {wanted}.",
-            step=stop.name,
-            wanted=", ".join(wanted),
-        )
+        _("The run stops here. To go on to {step}, give: {wanted}.", step=stop.name, wanted=wanted)
     ]
+
+
+def _as_asked_for(trace: Trace, name: str) -> str:
+    """Something that is missing, with its shape as it would stand in the worksheet."""
+    if name in ("d_model", "d_k", "d_v", "d_ff"):
+        return _("{size} (under model)", size=name)
+    if name not in trace.steps:
+        return name
+    step = trace.steps[name]
+    shape = list(step.shape[1:] if step.heads == 1 else step.shape)
+    if trace.columns:
+        shape[-2:] = shape[-2:][::-1]
+    return f"{name} ({shape_text(shape)})"

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from workings.lessons.numbers import number_text
-from workings.messages import _
+from workings.messages import _, ngettext
 from workings.operations.base import Index
 from workings.operations.positions import Sinusoid, pair_columns
 from workings.text.display import token_label
@@ -19,7 +19,31 @@ Show = Callable[[float], str]
 def remarks_on(trace: Trace, step: Step, index: Index, decimals: int) -> list[str]:
     """Sentences about `step`, using the cell at `index` where they need an example."""
     remark = _REMARKS.get(step.role) if step.kind in ("step", "view") else None
+    if _has_lost_numbers(trace, step):
+        if any(_has_lost_numbers(trace, trace.step(each)) for each in step.used):
+            return []
+        return [
+            _(
+                "Some cells have no usable value: inf is a number too large to hold, and ? is "
+                "undefined, as 0 / 0 and inf − inf are. Later steps inherit them."
+            )
+        ]
     return remark(trace, step, index, lambda value: number_text(value, decimals)) if remark else []
+
+
+def _has_lost_numbers(trace: Trace, step: Step) -> bool:
+    """Whether arithmetic has overflowed or failed. A mask's −inf is no such thing."""
+    if step.kind == "parameter" or step.lacks:
+        return False
+    return not trace.value(step.name).max() < np.inf
+
+
+def _empty_rows(trace: Trace, step: Step, index: Index, show: Show) -> list[str]:
+    if step.origin or step.patch is not None or trace.carry is not None:
+        return []
+    if trace.value(step.name).any(axis=-1).all():
+        return []
+    return [_("A query with every key masked has nothing to look at, so its weights are all 0.")]
 
 
 def _why_sinusoids(trace: Trace, step: Step, index: Index, show: Show) -> list[str]:
@@ -95,10 +119,12 @@ def _low_rank(trace: Trace, step: Step, index: Index, show: Show) -> list[str]:
     factored, full = d_v * (rows + columns), rows * columns
     if d_v < min(rows, columns) and trace.carry is None:
         remarks.append(
-            _(
-                "Everything passes through the head's {d_v} value dimensions, so the rank cannot "
+            ngettext(
+                "Everything passes through the head's {n} value dimension, so the rank cannot "
                 "be higher.",
-                d_v=d_v,
+                "Everything passes through the head's {n} value dimensions, so the rank cannot "
+                "be higher.",
+                d_v,
             )
         )
     if factored < full:
@@ -121,6 +147,8 @@ def _likeliest(trace: Trace, step: Step, index: Index, show: Show) -> list[str]:
         "word": token_label(words[best]) if words else best,
         "probability": show(row[best]),
     }
+    if not tokens:
+        return [_("At token {token}, the likeliest is “{word}”, at {probability}.", **fields)]
     if trace.config.is_causal(trace.config.stacks[-1]):
         return [
             _("After “{token}”, the likeliest next token is “{word}”, at {probability}.", **fields)
@@ -136,6 +164,7 @@ def _unbroken(text: str) -> str:
 
 _REMARKS = {
     "position": _why_sinusoids,
+    "weights": _empty_rows,
     "delta": _deltas_sum_to_output,
     "w_vo": _low_rank,
     "probabilities": _likeliest,

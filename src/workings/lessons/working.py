@@ -50,6 +50,7 @@ _ORIGINS = {
     "given": N_("given"),
     "default": N_("not given, so at its default"),
     "generated": N_("a generated weight"),
+    "absent": N_("not given"),
 }
 
 

@@ -61,6 +61,19 @@ def _open_checkpoint(name: str) -> Source:
 
 
 def _unknown(name: str) -> WorkingsError:
+    from workings.models.presets import find_preset
+
+    if find_preset(name):
+        return WorkingsError(
+            _("{name} has published sizes but no weights. Try: workings count {name}", name=name)
+        )
+    if name.endswith("]"):
+        return WorkingsError(
+            _(
+                "{name} is a cell, not a model. The cell comes first: workings why CELL MODEL TEXT",
+                name=shorten(name, 60),
+            )
+        )
     problem = _("There is no model, file or folder called {name}.", name=shorten(name, 120) or '""')
     if close := nearest(name.lower(), [*built_in_names(), *SHORT_NAMES]):
         problem += " " + _("The nearest names are: {nearest}.", nearest=", ".join(close))

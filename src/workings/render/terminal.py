@@ -167,7 +167,7 @@ def overview_text(overview: Overview, columns: int) -> str:
     if overview.alignment:
         step, head, links = overview.alignment
         heading = _(
-            "Where each token looks to predict the next ({step}, head {head})", step=step, head=head
+            "Where each target token looks most ({step}, head {head})", step=step, head=head
         )
         shown = links[:_MOST_LINKS]
         sides = [[shorten(link[side], 12) for link in shown] for side in (0, 1)]  # type: ignore[arg-type]

@@ -148,6 +148,8 @@ _KEY = re.compile(
 )
 _TIGHT_KEY = re.compile(r"[A-Za-z_][\w.]*(?:\[\d+\])?(?:：|:(?=[\[［|\u3000\xa0]))[ \u3000\xa0]*")
 _BLOCK_START = re.compile(r"[|｜][-+]?\s*(?:#.*)?")
+_BRACKETED_ROW = re.compile(r"\s+[\[［][^][［］]*[\]］][,，]?\s*(?:#.*)?")
+_QUOTED_LATEX = re.compile(r'"((?=[^"]*(?<!\\)\\begin\{)[^"]*)"\s*(?:#.*)?')
 _NUMBERS_ONLY = re.compile(r"[-+.\deE, ]*")
 _FLOW_TOKEN = re.compile(
     r""""(?:[^"\\]|\\.)*"|'(?:[^']|'')*'|“[^“”]*”(?=\s*[],，、］])|#.*|[][{}［］,，、]|\s+|:(?=[\s"\[{\d-])"""
@@ -187,6 +189,18 @@ class _Tidier:
                     # Stating the indentation lets the first row start further in than the rest.
                     dashes = len(key) - len(key.lstrip("- "))
                     value, block = "|1", indent + dashes
+                elif (
+                    key.rstrip().endswith(":")
+                    and not value
+                    and _are_rows(lines[number : number + 2])
+                ):
+                    key, value, block = (
+                        f"{key.rstrip()} ",
+                        "|1",
+                        indent + len(key) - len(key.lstrip("- ")),
+                    )
+                elif key and (latex := _QUOTED_LATEX.fullmatch(value)):
+                    value = json.dumps(latex[1], ensure_ascii=False)  # YAML reads \b as a backspace
                 elif value[:1] in ("|", ">") and key:
                     block = indent if value[0] == "|" else None
                 elif key and value.startswith("?"):
@@ -233,6 +247,11 @@ class _Tidier:
         elif token[0] not in "\"'" and re.search(r"\?|^[-!*&%@|>`]+$|^[%@`]", token):
             return json.dumps(token, ensure_ascii=False)
         return token
+
+
+def _are_rows(lines: list[str]) -> bool:
+    """Whether a matrix was pasted a bracketed row a line, without the | that YAML needs."""
+    return len(lines) > 1 and all(map(_BRACKETED_ROW.fullmatch, lines))
 
 
 def _columns(space: str) -> int:

@@ -1,6 +1,7 @@
 """A matrix from whatever a user has: pasted text, lists or an array."""
 
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -9,7 +10,11 @@ import numpy as np
 
 from workings.text.written import MAX_AXES, Notation, Written, is_number, stacked, too_deep
 
-__all__ = ["Notation", "Written", "matrix_from", "parse_matrix"]
+__all__ = ["Notation", "Written", "is_identity", "matrix_from", "parse_matrix"]
+
+
+def is_identity(text: str) -> bool:
+    return len(text) < 100 and unicodedata.normalize("NFKC", text).strip().lower() == "identity"
 
 
 def parse_matrix(text: str) -> Written:

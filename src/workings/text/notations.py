@@ -51,12 +51,15 @@ _LATEX = [
         (r"\\sqrt\s*(?:\{([\d.]+)\}|(\d))", r"√\1\2"),
         (r"\\[dtc]?frac\s*(?:\{([^{}]{1,40})\}|(\d))\s*(?:\{([^{}]{1,40})\}|(\d))", r"\1\2/\3\4"),
         (r"\\infty", "inf"),
-        (r" {0,9}\\(?:times|cdot)\b ?", "×"),
+        (r" {0,9}\\(?:times|cdot)(?![a-z]) ?", "×"),
         (r"\\approx", "≈"),
-        (r"\\(?:to|[Rr]ightarrow)\b", "→"),
+        (r"\\(?:to|[Rr]ightarrow)(?![a-z])", "→"),
         (r"\{,\}", "."),
         (r"\\%", "%"),
-        (r"\\(?:math\w+|text\w*|bm|boldsymbol|boxed|underline|bf|displaystyle|[a-z]+rule)\b", ""),
+        (
+            r"\\(?:math[a-z]+|text[a-z]*|bm|boldsymbol|boxed|underline|bf|displaystyle|[a-z]+rule)(?![a-z])",
+            "",
+        ),
         (r"\\(?:left|right|[bB]igg?[lr]?|hline|q?quad)(?![a-z])|\\[][(),;:! ]|[${}~]", ""),
         (r"- +(?=[\d.√i])", "-"),
     ]

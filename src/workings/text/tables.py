@@ -2,16 +2,20 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
-from workings.messages import WorkingsError, _
+import numpy as np
+
+from workings.messages import WorkingsError, _, notify
 from workings.text.notations import check_surroundings, refuse_shortened
 from workings.text.written import Written, is_number, not_a_number, ragged
 
 _INDEX_HEADING = re.compile(
     r"|pos\w*|tokens?|words?|index|idx|rows?|quer\w+|[#ipt]|.*[\\/].*|位置|[词詞]元?|序[号號]", re.I
 )
+_TOTAL = re.compile(r"(?:grand |row )?(?:total|sum)|Σ|[合总總][计計]|[总總]和", re.I)
 _LABEL_END = re.compile(r"->|=>|[:=≈→⇒]")
 _GROUP = re.compile(r"[\[(]([^][()]*)[\])]")
 _FIELD = re.compile(r"[^\s,;|]+")
@@ -34,12 +38,27 @@ def from_rows(rows: Sequence[Row], heading: Sequence[str] = ()) -> Written:
         if len(row.cells) != width:
             raise ragged(width, number, len(row.cells))
     labels = tuple(_bare(row.label) for row in rows)
-    return Written.from_cells(
+    matrix = Written.from_cells(
         [cell for row in rows for cell in row.cells],
         (len(rows), width),
         row_labels=labels if all(labels) else None,
         column_labels=tuple(map(_bare, heading)) if len(heading) == width else None,
     )
+    return _without_total(_without_total(matrix).transposed()).transposed()
+
+
+def _without_total(matrix: Written) -> Written:
+    """Leave out a last row that is called a total, if it is the sum of the rows above it."""
+    labels = matrix.row_labels
+    if not labels or len(labels) < 3 or not _TOTAL.fullmatch(labels[-1]):
+        return matrix
+    rounding = np.where(matrix.decimals > 0, 0.5 * 10.0 ** -matrix.decimals.clip(0, 15), 0)
+    with np.errstate(all="ignore"):
+        gaps = np.abs(matrix.values[:-1].sum(axis=0) - matrix.values[-1])
+    if not (gaps <= rounding.sum(axis=0) + 1e-9).all():
+        return matrix
+    notify(_('"{label}" is the sum of the other numbers, and is left out.', label=labels[-1]))
+    return replace(matrix.rearranged(lambda cells: cells[:-1]), row_labels=labels[:-1])
 
 
 # Cells between tabs, bars, semicolons or a CSV file's commas ----------------------------------

@@ -12,7 +12,7 @@ from workings.trace.trace import Trace
 
 _ADDRESS = re.compile(r"\s*([^\[［]*?)\s*(?:[\[［](.*)[\]］]\s*)?", re.DOTALL)
 _ENTRY = re.compile(r'\s*("(?:[^"\\]|\\.)*"|[^,，]*?)\s*(?:[,，]|\Z)', re.DOTALL)
-_INTEGER = re.compile(r"[-−+]?[0-9]{1,18}")
+_INTEGER = re.compile(r"[-−－+]?[0-9０-９]{1,18}")
 _NEEDS_QUOTES = re.compile(r'[,，\s]|^["\']|^:?$')
 _MAX_ADDRESS = 1000
 
@@ -54,7 +54,10 @@ def _split(trace: Trace, text: str) -> tuple[Step, list[str]]:
     match = _ADDRESS.fullmatch(text) if len(text) <= _MAX_ADDRESS else None
     if match is None or not match[1]:
         raise WorkingsError(
-            _("{text} is not a cell. Write one like position[World,1].", text=shorten(text, 60))
+            _(
+                "{text} is not a cell. Write one like position[World,1].",
+                text=shorten(text, 60) or '""',
+            )
         )
     step = trace.step(trace.resolve(match[1]))
     inside = (match[2] or "").strip()
@@ -85,7 +88,7 @@ def place_on(axis: Axis, entry: str, step: str) -> int:
     """The index that `entry` means on an axis of `step`: a number, a token or a JSON string."""
     size = axis.size or 0
     if _INTEGER.fullmatch(entry):
-        number = int(entry.replace("−", "-"))
+        number = int(entry.replace("−", "-").replace("－", "-"))
         if not -size <= number < size:
             raise WorkingsError(
                 _(
@@ -130,6 +133,15 @@ def _find_token(axis: Axis, entry: str) -> int | None:
             spellings = [json.loads(entry, strict=False)]
         except ValueError:
             return None
+    elif (
+        len(entry) > 2
+        and entry[0] + entry[-1] in ("''", "“”")
+        and not any(map(labels.__contains__, spellings))
+    ):
+        spellings = [
+            f" {entry[1:-1]}",
+            entry[1:-1],
+        ]  # as a shell or a Chinese keyboard lets one quote
     places = [labels.index(spelling) for spelling in spellings if spelling in labels]
     if places:
         return places[0] if axis.name == "vocabulary" else min(places)

@@ -41,8 +41,8 @@ def apply_changes(trace: Trace, changes: Mapping[str, Any]) -> Trace:
         name, index = select(trace, cell)
         step = trace.step(name)
         patch = np.full(step.shape, np.nan, dtype=trace.dtype)
-        value = _numbers(cell, written, trace.columns)
         wanted = patch[index].shape
+        value = _numbers(cell, written, trace.columns, wanted)
         if value.size != 1 and np.squeeze(value).shape != np.squeeze(patch[index]).shape:
             raise WorkingsError(
                 _(
@@ -60,11 +60,13 @@ def apply_changes(trace: Trace, changes: Mapping[str, Any]) -> Trace:
     return trace
 
 
-def _numbers(cell: str, written: Any, columns: bool) -> np.ndarray:
+def _numbers(cell: str, written: Any, columns: bool, wanted: tuple[int, ...]) -> np.ndarray:
     try:
         if isinstance(written, str):
-            from workings.text.matrices import parse_matrix
+            from workings.text.matrices import is_identity, parse_matrix
 
+            if is_identity(written):
+                return _identity(wanted)
             values = parse_matrix(written).values
             return values.swapaxes(-1, -2) if columns and values.ndim > 1 else values
         if hasattr(written, "detach"):  # a PyTorch tensor
@@ -72,3 +74,11 @@ def _numbers(cell: str, written: Any, columns: bool) -> np.ndarray:
         return np.asarray(written, dtype=np.float64)
     except (TypeError, ValueError) as error:
         raise WorkingsError(f"{cell}: {error}") from None
+
+
+def _identity(shape: tuple[int, ...]) -> np.ndarray:
+    if len(shape) < 2 or shape[-1] != shape[-2]:
+        raise WorkingsError(
+            _("An identity is square, and this is {shape}.", shape=shape_text(shape))
+        )
+    return np.broadcast_to(np.eye(shape[-1]), shape)

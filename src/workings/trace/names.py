@@ -9,6 +9,16 @@ BACKWARD_PREFIXES = ("grad.", "updated.")
 # Scopes that a family adds. Their steps yield a short name to those that every model has.
 _ADDED_SCOPES = frozenset({"input_norm", "prediction"})
 
+# What papers and tutorials call the steps whose spelling leads nowhere near.
+_ALSO_CALLED = {
+    "x": "input", "e": "embedding", "pe": "position", "p": "position", "query": "q",
+    "queries": "q", "key": "k", "keys": "k", "value": "v", "values": "v", "qk": "scores",
+    "mask": "masked", "softmax": "weights", "a": "weights", "alpha": "weights", "z": "context",
+    "layernorm": "norm", "layer_norm": "norm", "gamma": "gain", "beta": "bias",
+    "w1": "w_up", "w_1": "w_up", "b1": "b_up", "b_1": "b_up", "relu": "activation",
+    "w2": "w_down", "w_2": "w_down", "b2": "b_down", "b_2": "b_down", "probs": "probabilities",
+}  # fmt: skip
+
 
 def full_name(name: str, names: Collection[str]) -> str:
     """The one of `names`, in the order they are computed, that `name` stands for."""
@@ -28,7 +38,9 @@ def full_name(name: str, names: Collection[str]) -> str:
 
     depth = name.count(".") + 1
     endings = {".".join(each.split(".")[-n:]) for each in names for n in (depth, depth + 1)}
-    if close := nearest(name.lower(), sorted(endings)):
+    scope, dot, role = name.lower().rpartition(".")
+    meant = scope + dot + _ALSO_CALLED.get(role, role)
+    if close := [meant] if meant in endings else nearest(name.lower(), sorted(endings)):
         raise WorkingsError(
             _(
                 "This model has no step called {name}. The nearest names are: {nearest}.",

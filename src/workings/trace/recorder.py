@@ -49,6 +49,13 @@ class Tokens(NamedTuple):
     padding: tuple[int, ...] = ()  # the places of padding tokens
 
 
+class _Unlabelled(CrossEntropy):
+    """A loss that waits for its labels. It is there so that it and its gradients can be named."""
+
+    def compute(self, inputs: Sequence[np.ndarray]) -> np.ndarray:
+        return np.array(np.nan)
+
+
 def record(
     config: Config,
     tokens: Mapping[str, Tokens],
@@ -62,10 +69,14 @@ def record(
     """Record one pass over `tokens`, by stack, reading no weights yet.
 
     A bias or gain that `weights` lacks has its neutral value; any other weight is absent.
-    `labels` adds a loss. `unknown` names the fields of `config.sizes` that hold only
-    placeholders. `settings` are further fields of `Trace`.
+    `labels` adds a loss, which is unavailable if they are empty. `unknown` names the fields of
+    `config.sizes` that hold only placeholders. `settings` are further fields of `Trace`.
     """
-    t = Recorder(config, weights, vocabulary, unknown)
+    dimensions = settings.get("dimensions")
+    names = {"vocabulary": vocabulary, "d_model": dimensions}
+    if config.combine == "sum":  # values are added to the tokens' vectors as they are
+        names["d_v"] = dimensions
+    t = Recorder(config, weights, names, unknown)
     x = None
     source_mask = Mask(padding=tokens.get("encoder", Tokens()).padding)
     for stack in config.stacks:
@@ -80,7 +91,7 @@ def record(
     assert x is not None
     probabilities = t.softmax("probabilities", forward.unembed(t, x))
     if labels is not None:
-        t.apply("loss", CrossEntropy(tuple(labels)), probabilities)
+        t.apply("loss", CrossEntropy(tuple(labels)) if labels else _Unlabelled(()), probabilities)
     return Trace(with_views(t.steps), config, **settings)
 
 
@@ -97,14 +108,14 @@ class Recorder:
         self,
         config: Config,
         weights: Mapping[str, np.ndarray],
-        vocabulary: Sequence[str] | None,
+        labels: Mapping[str, Sequence[str] | None],  # of axes, by extent
         unknown: Collection[str],
     ) -> None:
         self.config = config
         self.steps: dict[str, Step] = {}
         self._weights = weights
         self._stored = set(weights)  # `in` on a lazy mapping would read the tensor
-        self._vocabulary = vocabulary
+        self._labels = labels
         self._unknown = unknown
         self._prefix = ""
 
@@ -126,7 +137,7 @@ class Recorder:
         if extent == "kv_heads" and self.config.kv_heads is None:
             extent = "heads"
         size = None if extent in self._unknown else getattr(self.config.sizes, extent)
-        return Axis(name, size, extent, self._vocabulary if extent == "vocabulary" else None)
+        return Axis(name, size, extent, self._labels.get(extent))
 
     def read(self, tokens: Tokens) -> Step:
         known = tokens.labels or tokens.ids

@@ -9,6 +9,7 @@ from workings.messages import _
 from workings.operations.base import Axes, AxisMismatch, Leaf, Operation, Origin
 from workings.operations.elementwise import Scale
 from workings.operations.moves import Lookup
+from workings.operations.rows import CrossEntropy, CrossEntropyBackward
 from workings.text.written import shape_text
 
 Kind: TypeAlias = Literal["step", "parameter", "view", "gradient", "update"]
@@ -95,6 +96,15 @@ def link(
     return step._replace(lacks=lacks) if lacks else step
 
 
+def with_rows_by_head(w_o: Step, heads: int) -> Step:
+    """Of an absent W_O, each head's rows that were set are enough for that head's own update."""
+    if w_o.origin != "absent" or w_o.patch is None or len(w_o.patch) % heads:
+        return w_o
+    complete = [not np.isnan(rows).any() for rows in np.split(w_o.patch, heads)]
+    lacks = tuple(() if done else (f"{w_o.name}[{head}]",) for head, done in enumerate(complete))
+    return w_o._replace(lacks=lacks) if any(complete) else w_o
+
+
 def resized(axes: Axes, shape: tuple[int, ...], last_tokens: bool = False) -> Axes:
     """`axes` for a value of `shape`. Fewer rows keep labels only if known to be the last ones."""
     result = []
@@ -124,7 +134,9 @@ def _inherited_lacks(step: Step, inputs: Sequence[Step]) -> Lacks:
         return ((step.name,),)  # people write down the embeddings, rarely the whole table
     if step.heads and any(len(each.lacks) == step.heads > 1 for each in lacking):
         return tuple(
-            _merged(each.missing(head if each.heads == step.heads else None) for each in lacking)
+            _merged(
+                each.missing(head if len(each.lacks) == step.heads else None) for each in lacking
+            )
             for head in range(step.heads)
         )
     return (_merged(each.missing() for each in lacking),)
@@ -133,6 +145,11 @@ def _inherited_lacks(step: Step, inputs: Sequence[Step]) -> Lacks:
 def _own_lacks(step: Step) -> Lacks:
     if step.origin == "absent":
         return (("vocabulary" if step.role == "ids" else step.name,),)
+    loss = (
+        step.operation.loss if isinstance(step.operation, CrossEntropyBackward) else step.operation
+    )
+    if isinstance(loss, CrossEntropy) and not loss.scored:
+        return (("labels",),)
     if isinstance(step.operation, Scale) and np.isnan(step.operation.factor):
         return ((step.operation.root_of or "scale",),)
     unknown = [axis.extent.removeprefix("encoder.") for axis in step.axes if axis.size is None]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -17,7 +17,7 @@ from workings.operations.expression import Expression
 from workings.operations.moves import Lookup
 from workings.operations.positions import Sinusoid
 from workings.trace.names import BACKWARD_PREFIXES, full_name
-from workings.trace.step import Step, link, resized
+from workings.trace.step import Step, link, resized, with_rows_by_head
 from workings.trace.views import Rewrite, keeping_views_true
 from workings.transformer.config import Config
 
@@ -43,6 +43,7 @@ class Trace:
     title: str = ""
     about: str = ""
     dtype: type[np.floating] = np.float64
+    dimensions: Sequence[str] | None = None  # what a worksheet calls each of d_model's
     columns: bool = False  # show tokens as columns, for W·x notation
     carry: int | None = None  # round each step to this many decimals before going on
     optimizer: Optimizer | None = None
@@ -255,6 +256,8 @@ class Trace:
                 operation, inputs = rewrites.get(name, (step.operation, step.inputs))
                 patch = patches.get(name, step.patch)
                 new = link(name, operation, [steps[each] for each in inputs], step.kind, patch)
+                if new.kind == "parameter" and new.role == "w_o":
+                    new = with_rows_by_head(new, self.config.heads)
                 steps[name] = new
                 changed.add(name)
                 if (new.axes, new.lacks) != (step.axes, step.lacks) or step.origin == "default":

@@ -177,8 +177,13 @@ def test_labels_give_the_loss_and_its_gradient():
         ("given: {wq: [[1]]}", "nearest names are: w_q"),
         ("given: {output: [[1]]}", "attention.output"),
         ("given: {cross.q: [[1]]}", "Add a target"),
-        ("answers: {loss: 1}", "needs labels"),
-        ("given:\n  w_o[1]: [[1]]", "not split by head"),
+        ("labels: [a]\nanswers: {loss: 1}", "loss needs a vocabulary"),
+        ("given:\n  w_up[1]: [[1]]", "not split by head"),
+        ("given:\n  w_o[0]: [[1]]\n  w_o[1]: [[1], [2]]", r"\(2×1\) does not fit w_o"),
+        ("model: {heads: 2}\ngiven:\n  w_o[2]: [[1]]", "a head that is not there"),
+        ("given:\n  w_o: [[1]]\n  w_o[0]: [[1]]", "both give"),
+        ("given: {X: [[1]]}", "nearest names are: input"),
+        ("dimensions: [a, b]\ngiven: {input: [[1]]}", r"input \(1×1\) does not fit dimensions"),
         ("given:\n  q[0,1]: 1", "at most one index"),
         ("given:\n  q: [[1, 2], [3]]", "line 2: q: The rows differ"),
         ("given: {q: [[1, ?]]}", r"\[0, 1\] is \?"),
@@ -237,7 +242,7 @@ def test_fill_generates_only_what_is_missing():
     assert (value(read.filled(2).trace(), "w_k") != value(trace, "w_k")).any()
 
 
-ROLES = "embedding position input q k v scores weights context concat delta attention.output w_q "
+ROLES = "loss grad.q grad.w_o embedding position input q k v scores weights context concat delta attention.output w_q "
 ROLES += "w_k w_v w_o b_q b_o w_up b_up gain attention.norm w_embed ids logits w_unembed w_position"
 KEYS = st.tuples(st.sampled_from(ROLES.split()), st.sampled_from(["", "", "", "[0]", "[1]"]))
 ONES = st.lists(st.sampled_from([1, 2, 2, 4]), max_size=3).map(np.ones)

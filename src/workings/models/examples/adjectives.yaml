@@ -3,9 +3,14 @@ about: >-
   Attention with weights that can be read. Each word asks which words describe it: "student" finds
   "smart" and "dancing", and "smart" finds "very". What they mean is added to the word that asked,
   E' = E + ΔE, so "student" comes to stand for a smart, dancing student.
+  Each of the seven dimensions has a meaning. Four are grammar: a noun, a word that describes one
+  (adj), an adverb, and a mere linking word (link). Three are sense: clever, moving and intense.
+  In a query or a key, 0 is the question "who describes me?", 1 is "how much so?", and 2 is no
+  question. A trained model's dimensions have no such names.
 
 text: A very smart student who is dancing
 vocabulary: [A, very, smart, student, who, is, dancing]
+dimensions: [noun, adj, adverb, link, clever, moving, intense]
 
 # Attention alone: no positions, norm or MLP to blur what the dimensions mean.
 model:
@@ -15,9 +20,7 @@ model:
   mlp: false
 
 given:
-  # What each dimension means. The rows of W_Q, W_K and W_V follow this order.
-  #   0 noun     1 describes a noun   2 adverb    3 grammar word
-  #   4 clever   5 moving             6 intense
+  # The columns here, and the rows of W_Q, W_K and W_V, follow the order of the dimensions.
   w_embed:
     - [0, 0, 0, 1, 0, 0, 0]  # A
     - [0, 0, 1, 0, 0, 0, 1]  # very

@@ -20,6 +20,7 @@ from workings.models.worksheet.placing import (
     in_order,
     refuse_twins,
     training_givens,
+    with_whole_matrices,
 )
 from workings.models.worksheet.sizes import Fact, Sizes, clash
 from workings.models.worksheet.vocabulary import (
@@ -76,6 +77,8 @@ def assemble(page: Page) -> Assembly:
         config, unknown = sizes.config(options)
     with located(page.name, page.lines.get("labels"), "labels"):
         labels = label_ids(page, sizes["vocabulary"])
+        if labels is None:
+            labels = _labels_to_come(page)
 
     tokens = {}
     for stack, key in keys.items():
@@ -92,13 +95,21 @@ def assemble(page: Page) -> Assembly:
         unknown=unknown,
         title=page.title or page.name,
         about=page.about,
+        dimensions=page.dimensions,
         columns=page.options.get("vectors") == "columns",
         carry=page.options.get("carry"),
         optimizer=page.optimizer,
     )
     numbers = [in_order(e.entry, trace, inference.written[e.entry.key], page.name) for e in givens]
+    numbers = with_whole_matrices(numbers, config.heads)
     with located(page.name, None):
         trace = _with_givens(trace, numbers, page.fill)
+        if any(extent.endswith(".queries") for extent in sizes.facts):
+            from workings.trace.fewer_queries import with_last_queries
+
+            # Weights that are made up may as well be made up for the last tokens.
+            anywhere = page.fill is not None or page.options.get("queries") == "last"
+            trace = with_last_queries(trace, every_stack=anywhere)
         _check_limits(trace)
     _check_labels(page, trace)
 
@@ -109,8 +120,17 @@ def assemble(page: Page) -> Assembly:
     return Assembly(trace, (*numbers, *later), answered, page.vocabulary)
 
 
+def _labels_to_come(page: Page) -> list[int | None] | None:
+    """With no labels, a loss that waits for them, if any key is about the loss or its gradients."""
+    keys = [e.key for e in (*page.givens, *page.answers) if e.backward or e.name == "loss"]
+    if keys and page.labels and not page.vocabulary:
+        raise WorkingsError(_("{key} needs a vocabulary that has these words.", key=keys[0]))
+    return [] if keys else None
+
+
 def _count_words(page: Page, keys: Mapping[str, str], sizes: Sizes) -> None:
-    lists = {f"{stack}.tokens": key for stack, key in keys.items()} | {"vocabulary": "vocabulary"}
+    lists = {f"{stack}.tokens": key for stack, key in keys.items()}
+    lists |= {"vocabulary": "vocabulary", "d_model": "dimensions"}
     for extent, key in lists.items():
         if words := getattr(page, key):
             source = (

@@ -27,7 +27,14 @@ class Placed(NamedTuple):
     @property
     def axes(self) -> Axes:
         """Those that are written out: the index of `w_q[1]` stands for the head axis."""
-        return self.step.axes if self.entry.head is None else self.step.axes[1:]
+        axes = self.step.axes
+        if self.entry.head is None:
+            return axes
+        return axes[1:] if has_heads(axes) else (axes[0]._replace(extent="d_v"), axes[1])
+
+    @property
+    def head_extent(self) -> str:
+        return self.step.axes[0].extent if has_heads(self.step.axes) else "heads"
 
     @property
     def scope(self) -> str:
@@ -74,7 +81,7 @@ class Inference:
             stacked = isinstance(value, Written) and each.entry.head is None
             if stacked and len(shape := _value(each).shape) > 2 and shape[-3] > 1:
                 with located(self._page.name, each.entry.line):
-                    sizes.learn(each.step.axes[0].extent, shape[-3], _source(each))
+                    sizes.learn(each.head_extent, shape[-3], _source(each))
         indexed = [e for e in (*by_head, *self._by_head(self._answers)) if e.entry.head is not None]
         self._heads_are_open = not sizes["heads"]
         last = max(indexed, key=lambda each: each.entry.head or 0, default=None)
@@ -94,17 +101,17 @@ class Inference:
                             "{key} names a head that is not there. "
                             "By {source}, the last is {last}.",
                             key=each.entry.key,
-                            source=sizes.facts[each.step.axes[0].extent].source,
+                            source=sizes.facts[each.head_extent].source,
                             last=self._heads_of(each) - 1,
                         )
                     )
 
     @staticmethod
     def _by_head(keys: Sequence[Placed]) -> list[Placed]:
-        return [each for each in keys if has_heads(each.step.axes)]
+        return [each for each in keys if has_heads(each.step.axes) or each.entry.head is not None]
 
     def _heads_of(self, each: Placed) -> int:
-        return self.sizes[each.step.axes[0].extent] or 1
+        return self.sizes[each.head_extent] or 1
 
     def _count_heads_side_by_side(self) -> None:
         """With only `w_v[0]` written down, the rows of W_O tell how many more heads there are."""
@@ -183,7 +190,11 @@ class Inference:
                 continue
             tokens = facts.setdefault(f"{extent.partition('.')[0]}.tokens", queries)
             if queries.size > tokens.size:
-                raise clash("tokens", queries, tokens)
+                hint = _(
+                    "Only cross-attention has more queries than keys: see cross.q and cross.k."
+                )
+                error = clash("tokens", queries, tokens)
+                raise error if ".cross." in extent else WorkingsError(f"{error} {hint}")
             if queries.size < tokens.size and self._options.get("position") in ("rope", "relative"):
                 raise WorkingsError(
                     _(

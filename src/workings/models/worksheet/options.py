@@ -25,7 +25,7 @@ PAPER: dict[str, Any] = {
     "tie_output": False,
     "output_bias": True,
 }
-PAGE_OPTIONS = ("vectors", "padding", "carry")  # not part of the model's config
+PAGE_OPTIONS = ("vectors", "padding", "carry", "queries")  # not part of the model's config
 MAX_DECIMALS = 12
 
 _FIELDS = {field.name: field for field in fields(Config) if field.name != "dropout"}
@@ -53,6 +53,8 @@ def _option(name: str, value: Any) -> Any:
         return f"[{value[0]}]" if isinstance(value, list) and len(value) == 1 else str(value)
     if name == "vectors":
         return one_of(name, value, ("rows", "columns"))
+    if name == "queries":
+        return one_of(name, value, ("unknown", "last"))
     if name == "carry":
         return whole_number(name, value, 0, MAX_DECIMALS)
     if name in _LIMITS:

@@ -6,6 +6,8 @@ from functools import lru_cache
 from typing import Any
 
 from workings.messages import WorkingsError, _
+from workings.models.worksheet.fitting import has_heads
+from workings.models.worksheet.head_rows import is_split_by_rows
 from workings.models.worksheet.options import PAGE_OPTIONS, PAPER
 from workings.models.worksheet.page import MAX_LAYERS, Entry, Page, located
 from workings.models.worksheet.sizes import OPTION_OF
@@ -61,6 +63,14 @@ def _outline(options: tuple[tuple[str, Any], ...]) -> Trace:
 def resolve(trace: Trace, entry: Entry, file: str) -> str:
     """The full name of the step that `entry` is for."""
     with located(file, entry.line):
+        if "cross." in entry.name and len(trace.config.stacks) == 1:
+            raise WorkingsError(
+                _(
+                    "{key} belongs to cross-attention. Add a target, or architecture: "
+                    "encoder-decoder under model.",
+                    key=entry.key,
+                )
+            )
         if _IN_DECODER.search(entry.name) and "decoder" not in trace.config.stacks:
             raise WorkingsError(
                 _(
@@ -69,17 +79,9 @@ def resolve(trace: Trace, entry: Entry, file: str) -> str:
                     key=entry.key,
                 )
             )
-        needs_loss = entry.backward or entry.name == "loss"
-        if needs_loss and "loss" not in trace.steps:
-            raise WorkingsError(
-                _(
-                    "{key} needs labels, the tokens to predict, and a vocabulary that has them.",
-                    key=entry.key,
-                )
-            )
         name = trace.resolve(entry.name)
         axes = trace.step(name).axes
-        if entry.head is not None and not (axes and axes[0].name == "head"):
+        if entry.head is not None and not (has_heads(axes) or is_split_by_rows(name)):
             raise WorkingsError(
                 _(
                     "An index in a key is always a head, and {step} is not split by head. "

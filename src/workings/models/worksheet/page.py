@@ -46,6 +46,7 @@ class Page:
     target: tuple[str, ...] | None = None
     vocabulary: tuple[str, ...] | None = None
     labels: tuple[str, ...] | None = None
+    dimensions: tuple[str, ...] | None = None
     options: Mapping[str, Any] = field(default_factory=dict)  # only those that are declared
     optimizer: Optimizer | None = None
     givens: tuple[Entry, ...] = ()

@@ -7,6 +7,7 @@ import numpy as np
 
 from workings.messages import WorkingsError, _
 from workings.models.worksheet.fitting import arranged, has_heads, in_label_order, may_be_turned
+from workings.models.worksheet.head_rows import is_split_by_rows, whole_matrix
 from workings.models.worksheet.inference import identity
 from workings.models.worksheet.outline import resolve
 from workings.models.worksheet.page import Entry, located
@@ -21,7 +22,8 @@ class Numbers(NamedTuple):
     """A given or an answer.
 
     `written` has tokens as rows, and the step's own axes, less the head axis if `head` is set.
-    Only an answer of the wrong shape is left as it was written.
+    Only an answer of the wrong shape is left as it was written. A head's rows of W_O are put in
+    their place in the whole matrix, and `head` is then None.
     """
 
     key: str  # as written
@@ -74,6 +76,22 @@ def in_order(entry: Entry, trace: Trace, written: Written, file: str) -> Numbers
     return Numbers(entry.key, name, entry.head, written, entry.line)
 
 
+def with_whole_matrices(givens: Sequence[Numbers], heads: int) -> list[Numbers]:
+    """`givens`, with `w_o[0]`, `w_o[1]`… joined into one."""
+    whole: list[Numbers] = []
+    parts: dict[str, dict[int, Numbers]] = {}
+    for each in givens:
+        if each.head is not None and is_split_by_rows(each.step):
+            parts.setdefault(each.step, {})[each.head] = each
+        else:
+            whole.append(each)
+    for step, by_head in parts.items():
+        written = whole_matrix({head: each.written for head, each in by_head.items()}, heads)
+        keys = ", ".join(each.key for each in by_head.values())
+        whole.append(Numbers(keys, step, None, written, next(iter(by_head.values())).line))
+    return whole
+
+
 def given_values(trace: Trace, givens: Sequence[Numbers]) -> dict[str, np.ndarray]:
     """Each step's value as `with_values` takes it, with NaN in the heads that are not given."""
     values: dict[str, np.ndarray] = {}
@@ -89,7 +107,18 @@ def given_values(trace: Trace, givens: Sequence[Numbers]) -> dict[str, np.ndarra
 
 
 def answers_for(entries: Iterable[Entry], trace: Trace, file: str) -> tuple[Numbers, ...]:
-    return tuple(_fitted(entry, trace, file)[0] for entry in entries)
+    answers = []
+    for entry in entries:
+        answer, axes = _fitted(entry, trace, file)
+        if answer.head is not None and is_split_by_rows(answer.step):
+            fits = _has_shape(answer.written, axes)
+            (answer,) = (
+                with_whole_matrices([answer], trace.config.heads)
+                if fits
+                else [answer._replace(head=None)]
+            )
+        answers.append(answer)
+    return tuple(answers)
 
 
 def training_givens(entries: Sequence[Entry], trace: Trace, file: str) -> list[Numbers]:
@@ -111,17 +140,21 @@ def training_givens(entries: Sequence[Entry], trace: Trace, file: str) -> list[N
                 )
         givens.append(given)
     refuse_twins([(entry, each.step) for entry, each in zip(entries, givens, strict=True)], file)
-    return givens
+    return with_whole_matrices(givens, trace.config.heads)
 
 
 def _fitted(entry: Entry, trace: Trace, file: str) -> tuple[Numbers, Axes]:
     name = resolve(trace, entry, file)
     step = trace.step(name)
-    axes = step.axes if entry.head is None else step.axes[1:]
+    axes, heads = step.axes, step.heads or trace.config.heads
+    if entry.head is not None and is_split_by_rows(name):
+        axes = (axes[0]._replace(size=axes[0].size and axes[0].size // heads), axes[1])
+    elif entry.head is not None:
+        axes = axes[1:]
     shape = tuple(axis.size or 1 for axis in axes)
     with located(file, entry.line, entry.key):
-        if entry.head is not None and entry.head >= step.shape[0]:
-            raise WorkingsError(_("The heads are 0 to {last}.", last=step.shape[0] - 1))
+        if entry.head is not None and entry.head >= heads:
+            raise WorkingsError(_("The heads are 0 to {last}.", last=heads - 1))
         written = entry.value
         if isinstance(written, str):
             written = identity(shape[-1] if shape else 1)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from workings.messages import WorkingsError, _
+from workings.messages import WorkingsError, _, notify
 from workings.models.worksheet.options import (
     MAX_DECIMALS,
     read_optimizer,
@@ -37,7 +37,7 @@ EXAMPLES = Path(__file__).parent.parent / "examples"
 
 _KEYS = (
     *("tokens", "text", "target", "vocabulary", "labels", "model", "optimizer", "given", "answers"),
-    *("title", "about", "student", "decimals"),
+    *("title", "about", "student", "decimals", "dimensions"),
 )
 
 
@@ -87,6 +87,7 @@ def read_page(document: Any, name: str, folder: Folder) -> Page:
         "tokens",
         "target",
         "labels",
+        "dimensions",
         "title",
         "about",
         "student",
@@ -100,7 +101,7 @@ def read_page(document: Any, name: str, folder: Folder) -> Page:
     for key in ("model", "optimizer", "given", "answers"):
         with located(name, lines.get(key), key):
             sections[key] = _section(key, document.get(key), folder)
-    return Page(
+    page = Page(
         name,
         options=read_options(sections["model"], name),
         optimizer=read_optimizer(sections["optimizer"], name) if sections["optimizer"] else None,
@@ -109,6 +110,23 @@ def read_page(document: Any, name: str, folder: Folder) -> Page:
         lines=lines,
         **found,
     )
+    _warn_of_heads_from_one(page)
+    return page
+
+
+def _warn_of_heads_from_one(page: Page) -> None:
+    """Textbooks count heads from 1. Read from 0, such keys leave the first head out."""
+    heads = {entry.head for entry in page.givens if entry.head is not None}
+    if len(heads) > 1 and heads == set(range(1, len(heads) + 1)):
+        notify(
+            _(
+                "{file}: heads count from 0, so [{last}] makes {count} heads, and head 0 is not "
+                "given.",
+                file=page.name,
+                last=len(heads),
+                count=len(heads) + 1,
+            )
+        )
 
 
 def read_entries(section: Mapping[str, Any], file: str, folder: Folder) -> tuple[Entry, ...]:
@@ -158,8 +176,9 @@ def _simple_value(key: str, value: Any, vocabulary: Collection[str]) -> Any:
         if isinstance(value, Mapping | list):
             raise WorkingsError(_("This takes text. Put it in quotes."))
         return str(value).strip()
-    tokens = read_tokens(value, vocabulary, spaced=key == "vocabulary")
-    if key != "vocabulary":
+    are_names = key in ("vocabulary", "dimensions")
+    tokens = read_tokens(value, vocabulary, spaced=are_names)
+    if not are_names:
         check_length(tokens)
     elif len(set(tokens)) < len(tokens):
         twin = Counter(tokens).most_common(1)[0][0]

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from workings.messages import WorkingsError, _
 from workings.text.files import iter_lines, read_text
-from workings.text.matrices import matrix_from, parse_matrix
+from workings.text.matrices import is_identity, matrix_from, parse_matrix
 from workings.text.written import Written, read_number
 
 _FILE = re.compile(r"([^\n]{1,300}?\.(csv|tsv|npy|npz|safetensors|txt|vec|gz))(?::(.+))?", re.I)
@@ -52,7 +52,7 @@ class Folder:
             return Written.from_array(value.detach().cpu().double().numpy(), dtype)
         if isinstance(value, str):
             text = value.strip()
-            if text.lower() == "identity":
+            if is_identity(text):
                 return "identity"
             if match := _FILE.fullmatch(text):
                 return self._read_file(key, self.file(match[1]), match[3])

@@ -42,11 +42,23 @@ def with_tables(page: Page) -> Page:
                     table = _rows_for(vocabulary or used, table)
             name = entry.name.removesuffix(entry.role) + "w_embed"
             givens[place] = entry = entry._replace(name=name, value=table)
+        if entry.role == "embedding" and isinstance(entry.value, Written):
+            tokens = page.target if entry.name.startswith("decoder.") else page.tokens
+            givens[place] = entry._replace(value=_row_for_each(tokens or (), entry.value))
         if entry.role == "w_embed" and isinstance(entry.value, Written) and not vocabulary:
             labels = entry.value.row_labels
             vocabulary = labels if labels and len(set(labels)) == len(labels) else None
     answers = tuple(map(as_rows, page.answers))
     return replace(page, vocabulary=vocabulary, givens=tuple(givens), answers=answers)
+
+
+def _row_for_each(tokens: Sequence[str], rows: Written) -> Written:
+    """A word that comes twice in the text needs its labelled embedding only once."""
+    labels = rows.row_labels or ()
+    if len(labels) >= len(tokens) or sorted(labels) != sorted(set(tokens)) or rows.values.ndim != 2:
+        return rows
+    places = ids_of(tokens, numbered(labels))
+    return replace(rows.rearranged(lambda cells: cells[places]), row_labels=tuple(tokens))
 
 
 def _rows_for(words: Sequence[str], table: Written) -> Written:

@@ -16,6 +16,7 @@ from workings.operations.elementwise import Mask
 from workings.operations.rows import CrossEntropy
 from workings.text.display import printable, wrap
 from workings.text.written import shape_text
+from workings.trace.fewer_queries import AddToLast
 from workings.trace.names import short_name
 from workings.trace.step import Step
 from workings.trace.trace import Trace
@@ -111,11 +112,12 @@ def _word_lines(trace: Trace, vocabulary: Sequence[str] | None) -> Iterator[str]
     for key, stack in zip(("tokens", "target"), trace.config.stacks, strict=False):
         axis = trace.steps[f"{stack}.ids"].axes[0]
         lists[key] = axis.labels or [f"t{n}" for n in range(axis.size or 0)]
-    lists["vocabulary"] = vocabulary
+    lists |= {"vocabulary": vocabulary, "dimensions": trace.dimensions}
     for key, words in lists.items():
         if words:
             yield f"{key}: [{', '.join(map(quoted, words))}]"
-    if (loss := trace.steps.get("loss")) and isinstance(loss.operation, CrossEntropy):
+    loss = trace.steps.get("loss")
+    if loss and isinstance(loss.operation, CrossEntropy) and loss.operation.scored:
         nothing = next(mark for mark in ("-", "_", "~", "-100") if mark not in (vocabulary or ()))
         labels = [
             nothing if label is None else vocabulary[label] if vocabulary else str(label)
@@ -152,6 +154,8 @@ def _options(
         words = step.axes[-1].labels if step.axes else None
         if isinstance(step.operation, Mask) and step.operation.padding and words:
             options["padding"] = quoted(words[step.operation.padding[0]])
+        if isinstance(step.operation, AddToLast):
+            options["queries"] = "last"
     if trace.columns:
         options["vectors"] = "columns"
     if trace.carry is not None:
@@ -181,6 +185,9 @@ def _given_lines(trace: Trace, step: Step) -> Iterator[str]:
         own = step.origin in ("weights", "given", "generated")
         heads = [h for h in range(step.heads) if not step.missing(h) and (own or is_set[h].any())]
         by_head = {f"{name}[{h}]" if step.heads > 1 else name: value[h] for h in heads}
+    elif step.lacks:  # only some heads' rows of W_O
+        parts = enumerate(np.split(value, len(step.lacks)))
+        by_head = {f"{name}[{h}]": rows for h, rows in parts if not step.missing(h)}
     if trace.columns:
         axes = axes[::-1]
 
