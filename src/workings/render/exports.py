@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from workings.lessons.grids import Window
-from workings.lessons.lesson import build_lesson, decimals_for, lesson_steps
+from workings.lessons.lesson import build_lesson, lesson_steps
 from workings.lessons.overview import is_big, parameter_count
 from workings.messages import WorkingsError, _, notify
 from workings.render.excerpts import Excerpt, check_size, excerpts_of, whole
@@ -44,7 +44,7 @@ def export(
     elif ending == ".xlsx":
         from workings.render.workbook.writing import write_workbook
 
-        write_workbook(trace, [each.step for each in excerpts], path, decimals_for(trace, decimals))
+        write_workbook(trace, [each.step for each in excerpts], path, decimals)
     elif ending in (".csv", ".npz"):
         from workings.render.values import write_csv, write_npz
 
@@ -96,7 +96,7 @@ def _write_lesson(
 
 
 def _most_shown(excerpt: Excerpt, window: Window) -> int:
-    """About how many numbers a lesson prints of a step. It shows a named row among its neighbours."""
+    """About how many of a step's numbers are printed. A named row comes with its neighbours."""
     shape = (1, 1, 1, *excerpt.step.shape)
     heads = min(len(excerpt.places[0]), window.most_heads) if len(excerpt.places) == 3 else 1
     limits = ((window.rows, window.most_rows), (window.columns, window.most_columns))

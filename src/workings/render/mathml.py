@@ -31,7 +31,8 @@ def mathml(latex: str, display: bool = False) -> str:
 def _refine(parent: Element) -> None:
     """Space and slant the children of `parent` as TeX would."""
     for before, element in zip([None, *parent], parent, strict=False):
-        if element.text in ("⊤", "∇", "Δ"):
+        # A browser counts <mtext> as space, and would not space the sign between two words.
+        if element.tag == "mtext" or element.text in ("⊤", "∇", "Δ"):
             element.tag = "mi"
             element.set("mathvariant", "normal")
         elif element.text == "−" and before is not None and before.text in _BEFORE_A_SIGN:

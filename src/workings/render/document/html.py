@@ -120,7 +120,7 @@ def _equations(block: Equations) -> Iterator[str]:
         yield f"<div>{_display(left)}</div><div>"
         for form in forms:
             first, *others = terms_of(form)
-            terms = "<wbr>".join(_display("{}" + term) for term in (f"= {first}", *others))
+            terms = "".join(_display("{}" + term) for term in (f"= {first}", *others))
             yield f'<span class="w-form">{terms}</span>'
         yield "</div>"
 

@@ -1,5 +1,6 @@
 """A LaTeX article. Its formulas and tables use common packages only, so they paste into slides."""
 
+import re
 from collections.abc import Iterator
 
 from workings.lessons.spelling import latex_number
@@ -26,25 +27,29 @@ _LINE = 84  # digits across the page
 _MATHS_LINE = 92  # points and signs are narrower than digits
 _DISPLAY = "0.94"  # of the line, after a formula's indent
 _SHORT_FORMULA = 110  # characters of LaTeX that are sure to fit
+_TALL = 12  # rows of a working
 _PAGE = 36  # rows of a matrix down it
 _LABEL = 24  # characters; a longer token is shortened
+_LONG_WORD = re.compile(r"([!-~]{28,})")
+_SYLLABLE = re.compile(r"\w{1,12}\W?|\W")
+_BESIDE = "\\hskip 2em\n"
 _COLOURS = {"good": "teal!15", "warning": "yellow!30", "bad": "orange!35"}
 
 _PREAMBLE = r"""\documentclass[11pt,a4paper,fleqn]{article}
 % To paste a formula or a matrix elsewhere, load these there too.
 \usepackage{amsmath,adjustbox,booktabs,xcolor,colortbl}
-\usepackage[margin=22mm]{geometry}
-\usepackage{longtable}"""
+\usepackage[margin=22mm]{geometry}"""
 _LAYOUT = r"""\setlength{\parindent}{0pt}
 \setlength{\mathindent}{1.5em}
 \setlength{\parskip}{0.6em}
 \setlength{\lineskip}{0.7em}
+\postdisplaypenalty=10000 % a formula stays with its numbers
 \raggedright
 \raggedbottom"""
 
 
 def latex_text(document: Document) -> str:
-    parts = [rf"{{\LARGE\bfseries {escaped(document.title)}\par}}"] if document.title else []
+    parts = [rf"{{\LARGE\bfseries {_breakable(document.title)}\par}}"] if document.title else []
     body = "\n\n".join([*parts, *map(_block, document.blocks)])
     # A blank line before a display would leave an empty line of text above it.
     body = body.replace("\n\n\\[", "\n\\[")
@@ -54,12 +59,17 @@ def latex_text(document: Document) -> str:
 
 
 def _with_name(text: str, name: str) -> str:
-    return "\\quad ".join(filter(None, [escaped(text), name and rf"\texttt{{{_breakable(name)}}}"]))
+    return "\\quad ".join(
+        filter(None, [_breakable(text), name and rf"\texttt{{{_breakable(name)}}}"])
+    )
 
 
 def _breakable(text: str) -> str:
-    """A long dotted name may end a line at any of its dots."""
-    return escaped(text).replace(".", r".\allowbreak{}") if width(text) > 40 else escaped(text)
+    """A long name or path may end a line after its punctuation, or failing that anywhere."""
+    return "".join(
+        r"\allowbreak{}".join(map(escaped, _SYLLABLE.findall(part))) if odd % 2 else escaped(part)
+        for odd, part in enumerate(_LONG_WORD.split(text))
+    )
 
 
 def _fitted(content: str, share: str = "") -> str:
@@ -72,7 +82,7 @@ def _block(block: Block) -> str:
             return rf"\section*{{{_with_name(block.text, block.name)}}}"
         case Heading():
             name = rf"{{\mdseries\normalsize {_with_name('', block.name)}}}" if block.name else ""
-            text = "\\quad ".join(filter(None, [escaped(block.text), name]))
+            text = "\\quad ".join(filter(None, [_breakable(block.text), name]))
             return rf"\subsection*{{{text}}}"
         case Paragraph(symbols=True):
             return with_symbols(block.text, escaped, "${}$".format)
@@ -88,15 +98,32 @@ def _block(block: Block) -> str:
                 return rf"\[ {fitted} \]" + f"\n{{\\small {legend}\\par}}" * bool(legend)
             return rf"\[ {latex}" + rf" \qquad\text{{\small ({legend})}}" * bool(legend) + r" \]"
         case Equations():
-            rows = " \\\\\n".join(f"  {row}" for row in aligned_rows(block, _MATHS_LINE))
-            aligned = f"$\\begin{{aligned}}\n{rows}\n\\end{{aligned}}$"
-            return rf"\[ {_fitted(aligned, _DISPLAY)} \]"
+            rows = list(aligned_rows(block, _MATHS_LINE))
+            # Line by line, a tall working can run on to the next page.
+            parts = [Equations([line]) for line in block.lines] if len(rows) > _TALL else [block]
+            return "\\par\\pagebreak[0]\n".join(map(_equations, parts))
         case Gallery():
-            return "\\hskip 2em\n".join(piece for each in block.exhibits for piece in _pieces(each))
+            return _BESIDE.join(map(_exhibit, block.exhibits))
         case Table():
             return _table(block)
         case PageBreak():
             return r"\clearpage"
+
+
+def _equations(block: Equations) -> str:
+    rows = " \\\\\n".join(f"  {row}" for row in aligned_rows(block, _MATHS_LINE))
+    aligned = f"$\\begin{{aligned}}\n{rows}\n\\end{{aligned}}$"
+    return rf"\[ {_fitted(aligned, _DISPLAY)} \]"
+
+
+def _exhibit(exhibit: Matrices) -> str:
+    """A step's heads stay together on one line, or else have their lines to themselves."""
+    pieces = list(_pieces(exhibit))
+    if len(pieces) == 1:
+        return pieces[0]
+    if sum(sum(each.widths) + 6 for each in exhibit.matrices) <= _LINE:
+        return _fitted(_BESIDE.join(pieces))
+    return f"\\par\n{_BESIDE.join(pieces)}\\par\n"
 
 
 def _pieces(exhibit: Matrices) -> Iterator[str]:
@@ -121,9 +148,7 @@ def _matrix(matrix: Matrix) -> str:
     if any(labels):
         lines += [f"  {' & '.join(map(_label, labels))} \\\\", r"  \midrule"]
     for label, entries in zip(matrix.row_labels, matrix.entries, strict=True):
-        # The braces keep a label such as ( from being read as an option of the rule above.
-        stub = _label(label).replace("(", "{(}")
-        lines.append(f"  {' & '.join([stub, *map(_number, entries)])} \\\\")
+        lines.append(f"  {' & '.join([_label(label), *map(_number, entries)])} \\\\")
     return "\n".join([*lines, r"  \bottomrule", r"\end{tabular}"])
 
 
@@ -151,7 +176,7 @@ def _colour(entry: Entry) -> str:
 
 
 def _table(table: Table) -> str:
-    """It may run over pages. If it is too wide, its wordy columns share the room and wrap."""
+    """In parts that each fit a page. If it is too wide, its wordy columns share the room."""
     texts = [table.header, *([entry.text for entry in row] for row in table.rows)]
     widths = [max(map(width, column)) + 2 for column in zip(*filter(None, texts), strict=True)]
     wordy = [size > 16 and sum(widths) > _LINE for size in widths]
@@ -163,13 +188,21 @@ def _table(table: Table) -> str:
         else "lr"[place in table.numeric]
         for place, (size, wraps) in enumerate(zip(widths, wordy, strict=True))
     )
-    lines = [rf"\begin{{longtable}}[l]{{{columns}}}", r"  \toprule"]
+    opening = [rf"\begin{{tabular}}{{{columns}}}", r"  \toprule"]
     if table.header:
-        lines += [f"  {' & '.join(map(escaped, table.header))} \\\\", r"  \midrule\endhead"]
-    for row in table.rows:
-        cells = (
+        opening += [f"  {' & '.join(map(escaped, table.header))} \\\\", r"  \midrule"]
+    rows = [
+        " & ".join(
             _number(entry) if place in table.numeric and entry.text else _words(entry)
             for place, entry in enumerate(row)
         )
-        lines.append(f"  {' & '.join(cells)} \\\\")
-    return "\n".join([*lines, r"  \bottomrule", r"\end{longtable}"])
+        for row in table.rows
+    ]
+    most = _PAGE // 4 if any(wordy) else _PAGE
+    parts = (
+        [*opening, *(f"  {row} \\\\" for row in rows[start : start + most])]
+        for start in range(0, len(rows), most)
+    )
+    return "\n\n".join(
+        _fitted("\n".join([*lines, r"  \bottomrule", r"\end{tabular}"])) for lines in parts
+    )

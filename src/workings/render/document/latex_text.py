@@ -39,7 +39,7 @@ _ANY_ENGINE = r"""\usepackage{iftex}
 \else
   \usepackage{fontspec}
 \fi"""
-_RARE = r"""% A character that the main font lacks comes from a spare one, or is shown by its number.
+_RARE = r"""% A character that the main font lacks comes from a spare one, or shows its number.
 \IfFontExistsTF{DejaVu Sans}{\newfontfamily\sparefont{DejaVu Sans}}{%
   \IfFontExistsTF{Arial}{\newfontfamily\sparefont{Arial}}{\let\sparefont\relax}}
 \DeclareRobustCommand\rare[1]{{\iffontchar\font"#1 \else\sparefont\fi

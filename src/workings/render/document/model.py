@@ -65,13 +65,17 @@ class Matrix:
     column_labels: Sequence[str]
     entries: Sequence[Sequence[Entry]]  # [row][column]
 
-    def pieces(self, characters: int, most_rows: int) -> Iterator["Matrix"]:
-        """Cut into matrices of about equal size that fit a page, each with its labels."""
-        stub = max(map(width, [self.title, *self.row_labels]))
-        widths = [
+    @property
+    def widths(self) -> list[int]:
+        """In characters: of the labels at the side, then of each column."""
+        return [max(map(width, [self.title, *self.row_labels]))] + [
             2 + max(width(label), *(width(row[place].text) or 8 for row in self.entries))
             for place, label in enumerate(self.column_labels)
         ]
+
+    def pieces(self, characters: int, most_rows: int) -> Iterator["Matrix"]:
+        """Cut into matrices of about equal size that fit a page, each with its labels."""
+        stub, *widths = self.widths
         across = min(-(-sum(widths) // max(characters - stub, 20)), len(widths))
         down = -(-len(self.entries) // most_rows)
         for rows in _shares(len(self.entries), down):

@@ -47,7 +47,7 @@ def announce_missing(characters: set[str]) -> None:
 
 
 def _installed_families() -> Iterator[str]:
-    """The best first. Matplotlib's list misses fonts installed after it first ran, so look again."""
+    """The best first. Matplotlib's list misses fonts installed after it first ran, so rescan."""
     order = -1 if current_language() == "zh-Hant" else 1
     preferred = [name for group in (_SIMPLIFIED, _TRADITIONAL)[::order] for name in group]
     preferred += _OTHERS

@@ -32,7 +32,7 @@ _CHARACTER, _LINE = 0.078, 0.17  # inches
 _ROW = 0.32  # the height of a cell that holds a number
 _WIDEST = 15.0  # of a row of panels
 _LEGEND = 1.0
-_MOST_NUMBERS = 3000  # in one figure; beyond it, colour alone
+_MOST_NUMBERS = 3000  # for one step; beyond it, colour alone
 _MOST_PIXELS = 40e6
 _MASKED = "#E4E4E4"
 _STYLE: dict[Any, Any] = {
@@ -80,7 +80,6 @@ def write_figure(
 ) -> None:
     ending = path.suffix.lower()
     groups = groups_of(trace, excerpts, ending)
-    numbered = sum(plane.values.size for each in groups for plane in each.planes) <= _MOST_NUMBERS
     decimals = trace.carry if decimals is None else decimals
     file = io.BytesIO()
     with mpl.rc_context(), warnings.catch_warnings():
@@ -88,7 +87,7 @@ def write_figure(
         mpl.rcParams.update(_STYLE)
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         stand_ins = _choose_fonts(groups, viewer_has_fonts=ending == ".svg")
-        figure = _draw([_layout(group, decimals, numbered, stand_ins) for group in groups])
+        figure = _draw([_layout(group, decimals, stand_ins) for group in groups])
         dpi = min(200, math.sqrt(_MOST_PIXELS / math.prod(figure.get_size_inches())))
         figure.savefig(
             file, format=ending[1:], dpi=dpi, bbox_inches="tight", metadata=_UNDATED.get(ending)
@@ -115,15 +114,13 @@ def _labels(side: Side | None, stand_ins: dict[int, str]) -> list[str]:
     return [shorten(one_line(label), 20).translate(stand_ins) for label in labels]
 
 
-def _layout(
-    group: Group, decimals: int | None, numbered: bool, stand_ins: dict[int, str]
-) -> _Layout:
+def _layout(group: Group, decimals: int | None, stand_ins: dict[int, str]) -> _Layout:
     first, count = group.planes[0], len(group.planes)
     rows, columns = first.values.shape
     labels = _labels(first.columns, stand_ins), _labels(first.rows, stand_ins)
     top, stub = (max(map(width, each), default=0) * _CHARACTER for each in labels)
     texts = None
-    if numbered and columns <= 32 and rows <= 64:
+    if count * rows * columns <= _MOST_NUMBERS and columns <= 32 and rows <= 64:
         if decimals is None:  # small numbers, such as gradients, would all read 0.0x
             decimals = 2 if _largest(group) >= 0.1 else 4
         texts = [_numbers(plane.values, decimals) for plane in group.planes]
@@ -160,7 +157,7 @@ def _draw(layouts: Sequence[_Layout]) -> Figure:
 
     top = 0.0
     for layout in layouts:
-        group, scale = layout.group, _scale(layout.group)
+        group, scale = layout.group, _scale(layout)
         figure.text(0, 1 - (top + 0.05) / total[1], group.title, size=_FONT + 2, va="top")
         start = top + layout.title_height + layout.above
         for number, plane in enumerate(group.planes):
@@ -171,7 +168,9 @@ def _draw(layouts: Sequence[_Layout]) -> Figure:
             _label(axes, plane, layout)
         legend_size = (0.14, min(max(layout.size[1], 0.9), 3.0))
         legend = axes_at(layout.across * layout.pitch[0], start, legend_size)
-        figure.colorbar(scale, cax=legend, ticks=MaxNLocator(4, steps=[1, 2, 5, 10]))
+        low, high = scale.get_clim()
+        beyond = "neither" if _largest(group) <= high else "both" if low else "max"
+        figure.colorbar(scale, cax=legend, ticks=MaxNLocator(4, steps=[1, 2, 5, 10]), extend=beyond)
         top += layout.extent[1]
     return figure
 
@@ -184,12 +183,16 @@ def _largest(group: Group) -> float:
     return float(np.abs(_finite(group)).max(initial=0))
 
 
-def _scale(group: Group) -> ScalarMappable:
+def _scale(layout: _Layout) -> ScalarMappable:
     """Shares run from white to blue; signed numbers from orange through white to blue-violet.
 
     Both are ColorBrewer scales that stay distinct with every common colour blindness.
     """
+    group = layout.group
     largest = _largest(group) or 1.0
+    if layout.texts is None and group.step.role != "probabilities":
+        # A trained model has a few huge values, which would bleach all the others.
+        largest = float(np.quantile(np.abs(np.append(_finite(group), 0)), 0.995)) or largest
     if group.step.role == "weights" and group.step.kind == "step":
         largest = max(largest, 1.0)
     signed = bool((_finite(group) < 0).any())
@@ -204,14 +207,8 @@ def _cells(
     shown = np.ma.masked_invalid(values)
     colours: dict[str, Any] = {"cmap": scale.cmap, "norm": scale.norm}
     if values.size > 4096:  # as an image: a million rectangles would choke a viewer
-        fine = max(rows, columns) > 1000
-        axes.imshow(
-            shown,
-            extent=(0, columns, rows, 0),
-            aspect="auto",
-            interpolation="antialiased" if fine else "nearest",
-            **colours,
-        )
+        extent = (0, columns, rows, 0)
+        axes.imshow(shown, extent=extent, aspect="auto", interpolation="none", **colours)
     else:
         axes.pcolormesh(shown, edgecolors="white" if texts else "face", linewidth=0.3, **colours)
         axes.set_ylim(rows, 0)
@@ -238,7 +235,7 @@ def _label(axes: Axes, plane: Plane, layout: _Layout) -> None:
         each = (max(map(width, labels), default=0) + 1) * _CHARACTER if flat else _LINE * 0.8
         stride = max(math.ceil(len(labels) * each / length), 1)
         if side and side.axis.labels:
-            stride = 1 if flat else stride
+            stride = 1 if flat else stride  # upright tokens were measured to fit
         elif stride > 1:
             stride = 2 ** math.ceil(math.log2(stride * 1.5))
         axis.set_ticks(np.arange(len(labels))[::stride] + 0.5, labels[::stride])

@@ -60,7 +60,7 @@ def groups_of(trace: Trace, excerpts: Sequence[Excerpt], ending: str) -> list[Gr
 
 
 def _default_steps(trace: Trace) -> list[Step]:
-    """All the attention weights if they are few, or else one layer's; failing that, the last step."""
+    """The attention weights: all if few, or else one layer's. Failing that, the last step."""
     steps = [step for step in trace.reached() if step.kind == "step"] or trace.reached()
     weights = [step for step in steps if step.role == "weights"]
     if sum(step.shape[0] for step in weights) <= _DEFAULT_PANELS:

@@ -13,6 +13,7 @@ from xlsxwriter.utility import quote_sheetname, xl_range_abs
 
 from workings.lessons.formulas import formula_of
 from workings.lessons.grids import Side
+from workings.lessons.lesson import decimals_for
 from workings.lessons.purposes import chapter_of, purpose_of
 from workings.messages import WorkingsError, _
 from workings.operations.base import Index
@@ -46,7 +47,7 @@ _STYLES: dict[str, dict[str, Any]] = {
 }
 
 
-def write_workbook(trace: Trace, chosen: Sequence[Step], path: Path, decimals: int) -> None:
+def write_workbook(trace: Trace, chosen: Sequence[Step], path: Path, decimals: int | None) -> None:
     """The whole run, or the `chosen` steps with all that they are computed from."""
     steps = _in_reading_order(trace, chosen or trace.reached())
     cells = sum(math.prod(step.shape) for step in steps)
@@ -92,7 +93,7 @@ def _in_reading_order(trace: Trace, wanted: Sequence[Step]) -> list[Step]:
 
 
 class _Writer:
-    def __init__(self, book: xlsxwriter.Workbook, trace: Trace, decimals: int) -> None:
+    def __init__(self, book: xlsxwriter.Workbook, trace: Trace, decimals: int | None) -> None:
         self._book, self._trace, self._decimals = book, trace, decimals
         self._sheet = book.add_worksheet(_("Steps"))
         self._contents = book.add_worksheet(_("Contents"))
@@ -107,7 +108,7 @@ class _Writer:
             sheet.hide_gridlines(2)
             sheet.fit_to_pages(1, 0)
         self._sheet.set_column(0, 0, 16)
-        self._sheet.set_column(1, columns, max(self._decimals + 7, 11))
+        self._sheet.set_column(1, columns, max((self._decimals or 0) + 7, 11))
         self._contents.set_column(0, 1, 48)
         self._introduction(any(step.kind == "gradient" for step in steps))
 
@@ -169,7 +170,7 @@ class _Writer:
     def _block(self, block: Block) -> None:
         step, (rows, columns) = block.step, block.shape
         filler = BlockFiller(self._trace, block, self._formulas)
-        decimals = self._decimals
+        decimals = decimals_for(self._trace, self._decimals, step)
         if step.role == "ids":
             decimals = 0
         elif step.origin is not None:  # as it was written, and never hiding a digit that is typed
