@@ -12,7 +12,6 @@ from typing import NamedTuple, TypeAlias, cast
 import numpy as np
 
 from workings.marking.variants import Options, Rewrite, carry_out
-from workings.operations.products import Product
 from workings.trace.step import Step
 from workings.trace.trace import Trace
 
@@ -66,11 +65,6 @@ class Calculation:
         """Roughly how much work one run is."""
         read = (self._plain.get(name) for step in self.worked for name in step.used)
         return sum(each.size for each in read if each is not None) + _CALL_COST * len(self.worked)
-
-    @cached_property
-    def longest_sum(self) -> int:
-        products = (step for step in self.worked if isinstance(step.operation, Product))
-        return max((self.steps[step.used[0]].shape[-1] for step in products), default=1) or 1
 
     @cached_property
     def doubts(self) -> dict[str, np.ndarray]:

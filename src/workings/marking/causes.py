@@ -94,15 +94,19 @@ def mistake_candidates(steps: Iterable[Step], trace: Trace) -> list[Candidate]:
 
 
 class Search:
-    """An explanation must fit all the questions. The first is wrong, and leads the search."""
-
-    def __init__(self, questions: Sequence[Question], steps: Sequence[Step] | None = None) -> None:
-        self._first, *self._others = questions
+    def __init__(
+        self,
+        question: Question,
+        steps: Sequence[Step] | None = None,
+        others: Callable[[], Iterable[Question]] = tuple,
+    ) -> None:
+        """Looks in `steps`, or all that lead to the answer. What it finds fits `others` too."""
+        self._first, self._others = question, others
         self._trace = self._first.calculation.trace
         self._steps = self._first.calculation.worked if steps is None else steps
         affordable = _BUDGET // max(self._first.calculation.cost, 1)
         self._most = min(max(affordable, _FEWEST_TRIES), _MOST_TRIES)
-        self._hopeless = self._first.standard.count and np.isnan(self._first.standard.values).all()
+        self._hopeless = np.isnan(self._first.standard.values).all()
         self.cut_short = False
 
     @cached_property
@@ -135,7 +139,7 @@ class Search:
     def rounded_singles(self) -> list[Candidate]:
         """Mistakes that come close, and fit once the author's unwritten rounding is added."""
         first = self._first
-        if self._others or first.standard.from_code or first.standard.count < FEW_CELLS:
+        if first.standard.from_code or first.standard.count < FEW_CELLS:
             return []
         found = {}
         for each in (*self._mistakes[: self._most], *self._conventions):
@@ -152,7 +156,9 @@ class Search:
         )
         tries = (len(mistakes) + len(conventions)) ** 2 / 2
         standard = self._first.standard
-        luck = min(2 * float(np.max(standard.tolerance)) / max(self._first.miss, 1e-300), 1)
+        luck = min(
+            2 * float(np.max(standard.tolerance, initial=0)) / max(self._first.miss, 1e-300), 1
+        )
         if standard.count < FEW_CELLS and tries * luck**standard.count > _MOST_CHANCE:
             return []
         stages = (
@@ -203,7 +209,7 @@ class Search:
             return
         in_norm = not bare.rewrite.keys().isdisjoint(candidate.rewrite)
         if in_norm or self._first.miss_under(candidate.rewrite) < _NEAR * self._first.miss:
-            yield candidate.joined(bare)._replace(rewrite=merged(candidate.rewrite, bare.rewrite))
+            yield candidate.joined(bare)
             for each in self._conventions if in_norm else ():
                 if each.conventions[0] in EPSILONS:
                     yield candidate.joined(each)
@@ -219,7 +225,7 @@ class Search:
         if self._first.standard.from_code:
             within = math.inf
         return self._first.fits(candidate.rewrite, within) and all(
-            each.fits(candidate.rewrite) for each in self._others
+            each.fits(candidate.rewrite) for each in self._others()
         )
 
 

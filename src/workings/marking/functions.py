@@ -34,7 +34,7 @@ class _Call(NamedTuple):
 
 
 def _position(random: np.random.Generator) -> Iterator[_Call]:
-    for length, d_model in ((5, 8), (6, 6), (12, 4), (40, 16)):
+    for length, d_model in ((5, 8), (6, 6), (12, 4), (9, 16)):
         trace = probe_trace(length, {}, d_model=d_model)
         yield _Call({"length": length, "d_model": d_model}, trace, "position")
 
@@ -100,7 +100,8 @@ def mark_function(
 ) -> Marking:
     """Without `dtype`, the framework's usual one is passed, and the other if that is refused."""
     _check_request(function, kind, framework, dtype)
-    name = getattr(function, "__name__", type(function).__name__)
+    named = function.func if isinstance(function, partial) else function
+    name = getattr(named, "__name__", type(named).__name__)
     calls = list(KINDS[kind](np.random.default_rng(0)))
     usual = ["float32", "float64"][:: 1 if framework == "torch" else -1]
     runs = []

@@ -3,25 +3,24 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
-from workings.marking.calculation import Calculation, Entered
+from workings.marking.authors_page import AuthorsPage, of_head
 from workings.marking.causes import Candidate, Search, without_epsilon
 from workings.marking.marks import MOST_CELLS, Mark, Marking, WrongCell
-from workings.marking.matching import FLOAT32, Standard, answer_doubt, epsilon_of
+from workings.marking.matching import Standard
 from workings.marking.paper import Answer, Paper, laid_out, shape_wanted
 from workings.marking.question import Question
-from workings.marking.rounding import rounding_note
+from workings.marking.rounding import FEW_CELLS, rounding_note
 from workings.marking.variants import Rewrite, merged
-from workings.messages import WorkingsError, _
-from workings.trace.step import Step, link
-from workings.trace.trace import Trace
-from workings.trace.views import keeping_views_true
+from workings.messages import _
+from workings.trace.step import Step
+
+# Where the norm stands changes the inputs of these steps, and of no others.
+_BESIDE_NORMS = ("q", "k", "v", "hidden", "gate", "residual", "norm", "output")
 
 
 def mark_paper(paper: Paper) -> Marking:
@@ -30,123 +29,116 @@ def mark_paper(paper: Paper) -> Marking:
     return Marking(paper.name, marks, paper.subject, columns=paper.trace.columns)
 
 
-class _Marked(NamedTuple):
-    answer: Answer
-    mark: Mark
-    faulty: bool  # whatever follows from it carries an error
-
-
 class Marker:
     def __init__(self, paper: Paper, diagnose: bool = True) -> None:
         trace = paper.trace if paper.trace.carry is None else replace(paper.trace, carry=None)
         if any(answer.step not in trace.steps for answer in paper.answers):
             trace = trace.with_gradients()
         self._paper, self._trace, self._diagnose = paper, trace, diagnose
-        self._steps = trace.steps  # rewired where the author goes by way of `delta`
-        self._entered: dict[str, Entered] = {}
-        self._marked: dict[str, list[_Marked]] = {}
+        self._page = AuthorsPage(trace, paper)
         self._habits: Rewrite = {}  # the mistakes and conventions found so far
-        self._epsilon = max(paper.epsilon, FLOAT32 if trace.dtype is np.float32 else 0)
         self._reread: dict[str, dict[str, Mark]] = {}
 
     def marks(self) -> tuple[Mark, ...]:
         places = {name: place for place, name in enumerate(self._trace.steps)}
         ordered = sorted(self._paper.answers, key=lambda each: (places[each.step], each.head or 0))
+        marks: list[Mark] = []
         for name, group in itertools.groupby(ordered, key=lambda each: each.step):
             step = self._trace.steps[name]
-            own = self._calculation(name, self._entered)
-            answers = [each._replace(written=laid_out(each, step)) for each in group]
-            self._marked[name] = [self._mark(each, step, own) for each in answers]
-            self._enter(step, answers, own)
-        return tuple(each.mark for group in self._marked.values() for each in group)
+            answers = [self._laid_out(each) for each in group]
+            judged = [self._mark(each, step) for each in answers]
+            self._page.enter(step, answers, [each.verdict for each in judged])
+            marks += judged
+        if self._paper.against_key:
+            marks = [replace(m, verdict="incomplete") if m.blank_count else m for m in marks]
+        return tuple(marks)
 
     def question(self, answer: Answer) -> Question:
         """An answer beside the calculation from the givens alone."""
-        answer = answer._replace(written=laid_out(answer, self._trace.steps[answer.step]))
-        calculation = self._calculation(answer.step, {})
-        return Question(calculation, self._standard(answer, calculation), answer.head, {})
+        answer = self._laid_out(answer)
+        return Question(
+            self._page.from_givens(answer.step), self._standard(answer), answer.head, {}
+        )
 
-    def _calculation(self, name: str, entered: Mapping[str, Entered]) -> Calculation:
-        steps = self._steps if entered else self._trace.steps
-        return Calculation(self._trace, steps, name, dict(entered), self._paper.doubts)
+    def _laid_out(self, answer: Answer) -> Answer:
+        strict = self._paper.subject == "code"
+        return answer._replace(written=laid_out(answer, self._trace.steps[answer.step], strict))
 
-    def _standard(self, answer: Answer, calculation: Calculation) -> Standard:
+    def _standard(self, answer: Answer) -> Standard:
         return Standard(
-            answer.written, self._paper.decimals, self._epsilon, calculation.longest_sum
+            answer.written, self._paper.decimals, self._page.epsilon, self._page.longest_sum
         )
 
     # One answer.
 
-    def _mark(self, answer: Answer, step: Step, own: Calculation) -> _Marked:
-        standard = self._standard(answer, own)
+    def _mark(self, answer: Answer, step: Step) -> Mark:
+        standard = self._standard(answer)
         mark = Mark(
             answer.key,
             step.name,
-            "incomplete",
+            "ok" if standard.count else "incomplete",
             answer.head,
             answered_count=standard.count,
             blank_count=standard.values.size - standard.count,
             decimals=standard.decimals,
         )
+        if not standard.values.size:
+            return self._wrong(mark, answer, standard.answered, None, own=False)
         if not standard.count:
-            return _Marked(answer, mark, faulty=False)
-        mark = self._judge(mark, answer, step, Question(own, standard, answer.head, {}))
-        faulty = mark.verdict in ("wrong", "carried")
-        if self._paper.against_key and mark.blank_count:
-            mark = replace(mark, verdict="incomplete")
-        return _Marked(answer, mark, faulty)
-
-    def _judge(self, mark: Mark, answer: Answer, step: Step, question: Question) -> Mark:
-        standard, missing = question.standard, _missing(answer, step)
-        true = None if missing else _part(self._trace.value(step.name), answer.head)
+            return mark
+        missing = _missing(answer, step)
+        true = None if missing else of_head(self._trace.value(step.name), answer.head)
         untrue = np.asarray(standard.answered)
         if true is not None and true.shape == standard.values.shape:
             untrue = standard.excess(true) >= 0
             if not untrue.any():
-                return replace(mark, verdict="ok")
+                return mark
 
-        expected = question.expected
-        if missing and (expected is None or _has_gaps(expected, standard)):
+        question = Question(self._page.calculation(step.name), standard, answer.head, {})
+        if missing and (question.expected is None or _has_gaps(question.expected, standard)):
             return replace(mark, verdict="unchecked", missing=missing)
-        earlier = self._sources(step.name, answer.head)
-        follows = tuple(each.answer.key for each in earlier if each.faulty)
-        passed = replace(mark, verdict="carried" if follows else "ok", follows=follows)
-        if missing:
+        if self._paper.against_key and not standard.scale:  # zeros would follow from zeros
+            return self._wrong(mark, answer, untrue, true, own=False)
+
+        earlier = self._page.sources(step.name, answer.head)
+        mark = replace(mark, follows=tuple(key for key, faulty in earlier.items() if faulty))
+        wrong = question.wrong_cells()
+        follows = wrong is not None and not (wrong & untrue).any()
+        if passed := self._passed(mark, question, follows, bool(earlier) and not missing):
+            if not missing:
+                return passed
             note = _("It follows from your own earlier answers, which could not be checked.")
-            passed = replace(passed, verdict="unchecked", missing=missing, notes=(note,))
+            return replace(passed, verdict="unchecked", missing=missing, notes=(note,))
 
-        if earlier and not missing and (self._paper.doubts or standard.from_code) and follows:
-            # The true value has an allowance of its own, and matching it outranks carrying.
-            if not standard.from_code and self._unrounded(question, {}).fits({}):
-                return replace(mark, verdict="ok")
-        idle = self._paper.against_key and not standard.scale  # zeros follow from zeros
-        wrong = None if idle else question.wrong_cells()
-        if wrong is not None and not (wrong & untrue).any():
+        if wrong is None and true is not None:  # nothing of the author's leads to this shape
+            mark = self._wrong(mark, answer, untrue, true, own=False)
+        else:
+            cells = untrue if wrong is None else wrong & untrue
+            mark = self._wrong(mark, answer, cells, question.expected, own=True)
+        return self._explained(mark, question, bool(earlier)) if self._diagnose else mark
+
+    def _passed(self, mark: Mark, question: Question, follows: bool, after: bool) -> Mark | None:
+        """For an answer that is not plainly true. `after`: it comes after other answers."""
+        passed = replace(mark, verdict="carried" if mark.follows else "ok")
+        if follows and not mark.follows:
             return passed
-        if earlier and not missing and not idle:
-            # The author may have printed rounded numbers, and gone on with the full ones.
-            if self._paper.doubts and not follows and self._unrounded(question, {}).fits({}):
-                return passed
-            if self._habits and follows and self._unrounded(question, self._habits).fits({}):
-                return passed
-        if not idle and (note := self._excuse(question)):
-            return replace(passed, notes=(*passed.notes, note))
-
-        if idle or wrong is None:  # nothing of the author's leads here
-            wrong, expected = untrue, true if true is not None else expected
-        mark = self._with_cells(replace(mark, verdict="wrong"), answer, wrong & untrue, expected)
-        from_own = expected is question.expected
-        mark = replace(
-            mark,
-            follows=follows if from_own else (),
-            working=partial(_with_answers, self._trace, dict(self._entered) if from_own else {}),
-        )
-        return (
-            self._explained(mark, question, bool(earlier)) if self._diagnose and not idle else mark
-        )
+        # The author may have printed rounded numbers, and gone on with the full ones.
+        if after and self._paper.doubts and self._unrounded(question, {}).fits({}):
+            return replace(mark, follows=())
+        if follows:
+            return passed
+        if (
+            after
+            and self._habits
+            and mark.follows
+            and self._unrounded(question, self._habits).fits({})
+        ):
+            return passed
+        note = self._excuse(question) if self._diagnose else None
+        return replace(passed, notes=(note,)) if note else None
 
     def _unrounded(self, question: Question, habits: Rewrite) -> Question:
-        calculation = self._calculation(question.calculation.target, {})
+        calculation = self._page.from_givens(question.calculation.target)
         return Question(calculation, question.standard, question.head, habits)
 
     def _excuse(self, question: Question) -> str | None:
@@ -156,107 +148,54 @@ class Marker:
             return bare.notes[0]
         return rounding_note(question, {})
 
-    def _with_cells(
-        self, mark: Mark, answer: Answer, wrong: np.ndarray, expected: np.ndarray | None
+    def _wrong(
+        self, mark: Mark, answer: Answer, cells: np.ndarray, expected: np.ndarray | None, own: bool
     ) -> Mark:
+        """`own`: `expected` was worked out from the author's earlier answers."""
         written = answer.written
+        mark = replace(mark, verdict="wrong", follows=mark.follows if own else ())
         if expected is None or expected.shape != written.shape:
             wanted = shape_wanted(answer, self._trace.steps[answer.step])
-            return replace(
-                mark, shapes=(written.shape, wanted if expected is None else expected.shape)
-            )
+            right = wanted if expected is None else expected.shape
+            return replace(mark, shapes=(written.shape, right))
         lead = () if answer.head is None else (answer.head,)
-        places = [tuple(place) for place in np.argwhere(wrong)[:MOST_CELLS].tolist()]
-        cells = tuple(
+        listed = tuple(
             WrongCell(lead + at, float(written.values[at]), float(expected[at]), written.digits[at])
-            for at in places
+            for at in map(tuple, np.argwhere(cells)[:MOST_CELLS].tolist())
         )
-        return replace(mark, cells=cells, wrong_count=int(np.sum(wrong)))
-
-    def _sources(self, name: str, head: int | None) -> list[_Marked]:
-        """The earlier answers that a step, or one head of it, is computed from."""
-        found: dict[str, _Marked] = {}
-        seen, pending = set(), [(name, head)]
-        while pending:
-            reader, head = pending.pop()
-            for source in self._steps[reader].used:
-                same_heads = self._steps[source].heads == self._steps[reader].heads
-                part = head if same_heads else None
-                if (source, part) in seen:
-                    continue
-                seen.add((source, part))
-                for each in self._marked.get(source, ()):
-                    overlaps = part is None or each.answer.head in (None, part)
-                    if overlaps and each.mark.answered_count:
-                        found[each.answer.key] = each
-                own = self._entered.get(source)
-                if own is None or not np.all(_part(own.answered, part)):
-                    pending.append((source, part))
-        return list(found.values())
+        working = self._page.as_trace() if own else lambda: self._trace
+        return replace(mark, cells=listed, wrong_count=int(np.sum(cells)), working=working)
 
     # Its cause.
 
     def _explained(self, mark: Mark, question: Question, after_others: bool) -> Mark:
-        search = Search([question])
+        search = Search(question)
         found = search.singles()
         if not found and after_others and not question.standard.from_code:
             steps = question.calculation.worked
-            found = Search([self._unrounded(question, self._habits)], steps).singles()
-        found = found or search.conventions() or self._by_rereading(mark)
+            found = Search(self._unrounded(question, self._habits), steps).singles()
+        found = found or search.conventions() or self._by_rereading(mark, question)
         found = found or search.rounded_singles() or search.pairs()
         if found:
             self._habits = merged(self._habits, found[0].rewrite)
         return with_findings(mark, found, search)
 
-    def _by_rereading(self, mark: Mark) -> list[Candidate]:
+    def _by_rereading(self, mark: Mark, question: Question) -> list[Candidate]:
+        # Reading a sheet again is slow, and what it could explain changes more than one cell.
+        if mark.wrong_count == 1 and mark.answered_count >= FEW_CELLS:
+            return []
+        by_norms = any(step.role in _BESIDE_NORMS for step in question.calculation.worked)
         for line, reread in self._paper.rereadings.items():
+            if line.startswith("norm_placement") and not by_norms:
+                continue
             if line not in self._reread:
                 other = reread()
                 marks = Marker(other, diagnose=False).marks() if other else ()
                 self._reread[line] = {each.key: each for each in marks}
             there = self._reread[line].get(mark.key)
-            if there and (there.verdict == "ok" or (there.verdict == "carried" and mark.follows)):
+            if there and there.earns_mark:
                 return [Candidate({}, conventions=(line,))]
         return []
-
-    # Going on with the author's numbers.
-
-    def _enter(self, step: Step, answers: Sequence[Answer], own: Calculation) -> None:
-        answers = [each for each in answers if not each.written.blank]
-        answers = [
-            each for each in answers if each.written.values.ndim == len(shape_wanted(each, step))
-        ]
-        if not answers:
-            return
-        first = answers[0]
-        shape = (
-            first.written.shape if first.head is None else (step.heads or 1, *first.written.shape)
-        )
-        values, doubt = np.full(shape, np.nan), np.zeros(shape)
-        answered = np.zeros(shape, dtype=bool)
-        for each in answers:
-            place, written = ... if each.head is None else each.head, each.written
-            if values[place].shape == written.shape:
-                values[place] = np.where(written.answered, written.values, values[place])
-                answered[place] |= written.answered
-                if written.dtype is None:
-                    doubt[place] = answer_doubt(written, self._paper.decimals)
-                self._epsilon = max(self._epsilon, epsilon_of(written))
-
-        if doubt.any():
-            # What was worked out from rounded numbers is itself rounded, however exactly.
-            exact = [self._trace.value(step.name)] if step.available else []
-            exact += [] if own.doubts else [own.run({})[step.name]]  # type: ignore[list-item]
-            for computed in exact:
-                if computed is not None and computed.shape == shape:
-                    doubt = np.where(np.abs(values - computed) <= 1e-12 * np.abs(values), 0, doubt)
-        self._entered[step.name] = Entered(values, answered, doubt, bool(answered.all()))
-        for name, (operation, inputs) in keeping_views_true(self._steps, [step.name]).items():
-            sources = [self._steps[each] for each in inputs]
-            self._steps = {
-                **self._steps,
-                name: link(name, operation, sources, self._steps[name].kind),
-            }
 
 
 def with_findings(mark: Mark, found: Sequence[Candidate], search: Search) -> Mark:
@@ -268,10 +207,6 @@ def with_findings(mark: Mark, found: Sequence[Candidate], search: Search) -> Mar
         notes = (_("Not every mistake was tried. Give more of the steps before this one."),)
     explanations = tuple(each.explanation for each in found)
     return replace(mark, explanations=explanations, notes=(*mark.notes, *notes))
-
-
-def _part(value: np.ndarray, head: int | None) -> np.ndarray:
-    return value if head is None or head >= len(value) else value[head]
 
 
 def _missing(answer: Answer, step: Step) -> tuple[str, ...]:
@@ -286,12 +221,3 @@ def _missing(answer: Answer, step: Step) -> tuple[str, ...]:
 def _has_gaps(expected: np.ndarray, standard: Standard) -> bool:
     where = standard.answered if expected.shape == standard.values.shape else True
     return not expected.size or bool((np.isnan(expected) & where).any())
-
-
-def _with_answers(trace: Trace, entered: Mapping[str, Entered]) -> Trace:
-    for name, own in entered.items():
-        try:
-            trace = trace.with_values({name: own.values})
-        except WorkingsError:  # such as ids beyond the vocabulary
-            continue
-    return trace

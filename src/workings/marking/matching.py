@@ -1,6 +1,7 @@
 """When a number matches: within one unit of its last place, or the noise of its dtype."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -26,16 +27,16 @@ def read_decimals(written: Written, least: int = 0) -> int | None:
     return max(written.finest_decimals or INTEGER_DECIMALS, least)
 
 
-def _units(written: Written, least: int) -> np.ndarray:
-    own = np.clip(written.decimals, least or -300, 300).astype(np.float64)
+def _units(written: Written, decimals: int | None) -> np.ndarray:
+    """One unit of each cell's last place, which in scientific notation is its own."""
     scientific = written.notation == Notation.SCIENTIFIC
-    return 10.0 ** -np.where(scientific, own, read_decimals(written, least) or 0)
+    return 10.0 ** -np.where(scientific, np.maximum(written.decimals, -300.0), decimals or 0)
 
 
 def answer_doubt(written: Written, least: int = 0) -> np.ndarray:
     """How far rounding may have moved each cell of an answer. Integers and fractions are exact."""
     rounded = (written.notation == Notation.DECIMAL) | (written.notation == Notation.SCIENTIFIC)
-    return np.where(rounded, _units(written, least) / 2, 0.0)
+    return np.where(rounded, _units(written, read_decimals(written, least)) / 2, 0.0)
 
 
 def given_doubt(written: Written) -> np.ndarray | None:
@@ -65,7 +66,7 @@ def epsilon_of(written: Written) -> float:
     values = written.values[finite]
     with np.errstate(over="ignore"):
         off_grid = np.abs(values.astype(np.float32) - values)
-    printing = 0.0 if written.dtype else 0.5 * _units(written, 0)[finite]
+    printing = 0.0 if written.dtype else 0.5 * _units(written, written.finest_decimals)[finite]
     fine = values * 2**12 != np.round(values * 2**12)  # 0.5 and 3 lie on every grid
     return FLOAT32 if fine.any() and (off_grid <= printing).all() else FLOAT64
 
@@ -93,7 +94,9 @@ class Standard:
         else:
             noise = 4 * self.epsilon
             sizes = np.where(written.notation == Notation.SCIENTIFIC, sizes, self.scale)
-        unit = 1e-300 if self.decimals is None else _STRICTLY * _units(written, least)
+        unit: Any = 1e-300 if self.decimals is None else _STRICTLY * _units(written, self.decimals)
+        if least:  # 1e0 must not pass for anything between 0 and 2
+            unit = np.minimum(unit, _STRICTLY * 10.0**-least)
         self.tolerance = np.maximum(unit, noise * sizes)
 
     def excess(self, expected: np.ndarray) -> np.ndarray:

@@ -40,8 +40,11 @@ def shape_wanted(answer: Answer, step: Step) -> tuple[int, ...]:
     return step.shape if answer.head is None else step.shape[1:]
 
 
-def laid_out(answer: Answer, step: Step) -> Written:
-    """The answer on the step's axes, as far as that needs no guess. Its sizes may be wrong."""
+def laid_out(answer: Answer, step: Step, strict: bool = False) -> Written:
+    """The answer on the step's axes, as far as that needs no guess. Its sizes may be wrong.
+
+    With `strict`, as for what a function returns, heads must already be on the first axis.
+    """
     written, wanted = answer.written, shape_wanted(answer, step)
     if written.shape == wanted:
         return written
@@ -53,7 +56,8 @@ def laid_out(answer: Answer, step: Step) -> Written:
     while len(shape) > len(wanted) and shape[0] == 1:
         shape = shape[1:]
     shape = (1,) * (len(wanted) - len(shape)) + shape
-    if answer.head is None and step.heads and len(wanted) == 3 and step.axes[2].name != "key":
+    by_head = answer.head is None and step.heads and len(wanted) == 3
+    if by_head and not strict and step.axes[2].name != "key":
         heads, tokens, width = wanted
         # Code keeps heads side by side, or after the token axis, until it needs them apart.
         side_by_side = heads > 1 and shape[0] == 1 and shape[2] == heads * width

@@ -1,7 +1,7 @@
 """Judging code by several calls to it. A cause must reproduce what it returned in all of them."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -22,7 +22,7 @@ from workings.trace.recorder import Tokens, record
 from workings.trace.trace import Trace
 from workings.transformer.config import Config
 
-_MOST_FOR_PAIRS = 12  # readings in which pairs of mistakes are tried
+_MOST_FOR_SINGLES, _MOST_FOR_PAIRS = 120, 24  # readings in which mistakes are looked for
 
 
 class Probe(NamedTuple):
@@ -95,49 +95,54 @@ def not_numbers_text(result: Any, inputs: str) -> str:
     )
 
 
-@dataclass
 class Trial:
     """One reading of what the code should compute, beside what it returned."""
 
-    probes: Sequence[Probe]
-    key: str
-    notes: tuple[str, ...] = ()
+    def __init__(self, probes: Iterable[Probe], key: str, notes: tuple[str, ...] = ()) -> None:
+        # Most readings fail on the first probe, so the others are made only when needed.
+        self._pending = iter(probes)
+        self._made: list[tuple[Probe, Question]] = []
+        self._key, self._notes = key, notes
 
     def _marker(self, probe: Probe) -> tuple[Marker, Answer]:
-        answer = Answer(self.key, probe.step, None, probe.returned)
+        answer = Answer(self._key, probe.step, None, probe.returned)
         # Code may work in float32 whatever it returns, and a mistake shows far above that.
         paper = Paper(probe.trace, [answer], subject="code", epsilon=FLOAT32)
         return Marker(paper, diagnose=False), answer
 
-    @cached_property
-    def _questions(self) -> list[Question]:
-        return [marker.question(answer) for marker, answer in map(self._marker, self.probes)]
+    def _each(self) -> Iterator[tuple[Probe, Question]]:
+        yield from list(self._made)
+        for probe in self._pending:
+            marker, answer = self._marker(probe)
+            self._made.append((probe, marker.question(answer)))
+            yield self._made[-1]
 
     @cached_property
-    def _failed(self) -> int | None:
-        """The place of the first probe that it gets wrong."""
-        return next((n for n, each in enumerate(self._questions) if not each.fits({})), None)
+    def _failed(self) -> tuple[Probe, Question] | None:
+        """The first probe that it gets wrong."""
+        return next((each for each in self._each() if not each[1].fits({})), None)
 
     @property
     def passes(self) -> bool:
         return self._failed is None
 
+    def _questions(self) -> Iterator[Question]:
+        return (question for _probe, question in self._each())
+
     @cached_property
     def search(self) -> Search:
-        place = self._failed or 0
-        return Search(
-            [self._questions[place], *self._questions[:place], *self._questions[place + 1 :]]
-        )
+        assert self._failed is not None
+        return Search(self._failed[1], others=self._questions)
 
     def without_epsilon(self) -> list[Candidate]:
-        bare = without_epsilon(self._questions[0].calculation.worked)
+        bare = without_epsilon(self._made[0][1].calculation.worked)
         note = _("It adds no epsilon to the variance, and so divides by 0 if a row is constant.")
-        fits = bare.rewrite and all(each.fits(bare.rewrite) for each in self._questions)
+        fits = bare.rewrite and all(each.fits(bare.rewrite) for each in self._questions())
         return [bare._replace(notes=(note,))] if fits else []
 
     def marking(self, name: str, found: Sequence[Candidate] = ()) -> Marking:
-        probe = self.probes[self._failed or 0]
-        mark = Mark(self.key, probe.step, "ok")
+        probe = (self._failed or self._made[0])[0]
+        mark = Mark(self._key, probe.step, "ok")
         if found and not found[0].mistakes:
             declared = (found[0].explanation,) if found[0].conventions else ()
             mark = replace(mark, explanations=declared, notes=found[0].notes)
@@ -145,7 +150,7 @@ class Trial:
             mark = self._marker(probe)[0].marks()[0]
             mark = with_findings(replace(mark, verdict="wrong"), found, self.search)
             mark = replace(mark, notes=(*_symptoms(probe), *mark.notes))
-        return Marking(name, (mark,), "code", self.notes)
+        return Marking(name, (mark,), "code", self._notes)
 
 
 def _symptoms(probe: Probe) -> list[str]:
@@ -165,10 +170,10 @@ def judge(name: str, trials: Sequence[Trial], doubtful: Sequence[str] = ()) -> M
     """
     if passing := next((each for each in trials if each.passes), None):
         return passing.marking(name)
-    stages: list[tuple[Callable[[Trial], list[Candidate]], int | None]] = [
-        (Trial.without_epsilon, None),
-        (lambda trial: trial.search.singles(), None),
-        (lambda trial: trial.search.conventions(), None),
+    stages: list[tuple[Callable[[Trial], list[Candidate]], int]] = [
+        (Trial.without_epsilon, _MOST_FOR_PAIRS),
+        (lambda trial: trial.search.singles(), _MOST_FOR_SINGLES),
+        (lambda trial: trial.search.conventions(), _MOST_FOR_SINGLES),
         (lambda trial: trial.search.pairs(), _MOST_FOR_PAIRS),
     ]
     for stage, most in stages:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from workings.operations.positions import Rotate, Sinusoid
 
 _MOST_NUDGES = 400  # with more doubtful cells than this, their summed effect is estimated
 _SMALL = 1e-4  # keeps the estimate's nudges where the calculation is linear
-_BEYOND_NOISE = 1e5  # times epsilon and the answer's size: no cancellation loses that much
+_BEYOND_NOISE = 5e5  # times epsilon and the answer's size: no cancellation loses that much
 
 
 class Question:
@@ -48,7 +48,7 @@ class Question:
         return self._part(values[self.calculation.target])
 
     def miss_under(self, rewrite: Rewrite) -> float:
-        """How far the worst cell is beyond its tolerance, with no allowance; negative if none is."""
+        """How far the worst cell is beyond its bare tolerance; negative if all match."""
         return self._worst(self._excess(self.calculation.run(merged(self.start, rewrite))))
 
     def wrong_cells(self) -> np.ndarray | None:
@@ -149,15 +149,15 @@ class Question:
         """What floating point does here, found by shaking the last digits of every step."""
         random, epsilon = np.random.default_rng(0), self.standard.epsilon
 
-        def shaken(cells: np.ndarray) -> np.ndarray:
-            return cells * (1 + epsilon * random.uniform(-1, 1, np.shape(cells)))
+        def shaken(cells: np.ndarray, units: int = 1) -> np.ndarray:
+            return cells * (1 + units * epsilon * random.uniform(-1, 1, np.shape(cells)))
 
         shaking: dict[str, dict[str, object]] = {}
         for step in self.calculation.order:
             if step.kind != "parameter" and step.role != "ids":
                 shaking[step.name] = {"result": shaken}
                 if isinstance(step.operation, Sinusoid | Rotate) and epsilon <= FLOAT32:
-                    shaking[step.name]["angle"] = shaken
+                    shaking[step.name]["angle"] = partial(shaken, units=3)  # through exp and log
         other = self.calculation.run(merged(rewrite, shaking))[self.calculation.target]
         distance = self._distance(values, other)
         typical = np.maximum(row_maximum(distance), distance.mean())

@@ -88,7 +88,10 @@ def _attention(step: Step, trace: Trace, scope: str) -> Ways:
         case "scaled" if trace.config.scale != "none":
             for mistake, divisor in _DIVISORS.items():
                 if several or mistake != "scale-heads":
-                    yield mistake, [{name: {"by": divisor}}]
+                    ways = [divisor]
+                    if mistake == "scale-d-model" and several and _has_two_widths(trace):
+                        ways.append("√(heads·d_k)")
+                    yield mistake, [{name: {"by": each}} for each in ways]
         case "masked" | "weights":
             yield from _masking(step, trace, scope)
         case "context":
@@ -105,7 +108,14 @@ def _attention(step: Step, trace: Trace, scope: str) -> Ways:
         if step.shape[1] == step.shape[2]:
             yield "weights-transposed", [{name: {"turned": True}}]
         raw = (masked, f"{scope}.scaled", scores)
-        yield "softmax-missing", [{name: {"over": None, "inputs": (each,)}} for each in raw]
+        forms: list[Options] = [{"zeroed": True}, *({"inputs": (each,)} for each in raw)]
+        yield "softmax-missing", [{name: {"over": None, **options}} for options in forms]
+
+
+def _has_two_widths(trace: Trace) -> bool:
+    """Then either width may be what an author calls d_model."""
+    sizes = trace.config.sizes
+    return sizes.heads * sizes.d_k != sizes.d_model
 
 
 def _masking(step: Step, trace: Trace, scope: str) -> Ways:
@@ -117,7 +127,6 @@ def _masking(step: Step, trace: Trace, scope: str) -> Ways:
     after: Rewrite = {weights.name: {"then_hide": mask}} if weights.origin is None else {}
     if step is weights:
         yield "mask-after-softmax", [{weights.name: {"then_hide": mask, "inputs": masked.inputs}}]
-        yield "softmax-missing", [{weights.name: {"then_hide": mask, "over": None}}]
         return
     name = masked.name
     as_nan: Rewrite = {weights.name: {"empty": float("nan")}} if after else {}

@@ -177,6 +177,7 @@ def _scale(
             "1": 1.0,
             "√d_k": math.sqrt(sizes.d_k),
             "√d_model": math.sqrt(sizes.d_model),
+            "√(heads·d_k)": math.sqrt(sizes.heads * sizes.d_k),
             "d_k": sizes.d_k,
             "1/√d_k": 1 / math.sqrt(sizes.d_k),
             "√heads": math.sqrt(sizes.heads),
@@ -216,6 +217,7 @@ def _softmax(
     sizes: Sizes,
     over: tuple[int, ...] | None = (-1,),
     then_hide: Mask | None = None,
+    zeroed: bool = False,
     empty: float = 0.0,
     turned: bool = False,
     part: Rounding | None = None,
@@ -232,6 +234,8 @@ def _softmax(
         powers = (part or _exactly)(np.exp(x if e is None else x * math.log(e(math.e))))
         shares = powers / divisor(powers.sum(axis=over, keepdims=True))
         shares = np.where(np.isneginf(largest), empty, shares)
+    if zeroed:
+        shares = np.where(np.isneginf(shares), 0.0, shares)
     if then_hide is not None:
         shares = np.where(then_hide.hidden(*shares.shape[-2:]), 0.0, shares)
     return shares.swapaxes(-1, -2) if turned else shares

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from workings.lessons.formulas import formula_of
-from workings.lessons.numbers import DECIMALS, fixed, places_needed
+from workings.lessons.numbers import DECIMALS, matrix_text
 from workings.lessons.working import work_out
 from workings.marking.exercises.exercise import Block, Exercise
 from workings.messages import _, ngettext
@@ -64,7 +64,7 @@ def sheet_text(exercise: Exercise, worked: bool = False) -> str:
         lines += ["", "given:"]
     for block in exercise.givens:
         lines.append(f"  {block.key}:  # {caption(exercise, block)}")
-        rows = _aligned(block.values, places_needed(block.values, DECIMALS))
+        rows = _aligned(block.values, DECIMALS)
         lines += [f"    - [{', '.join(row)}]" for row in rows]
     lines += ["", "answers:"]
     decimals = max(DECIMALS, exercise.decimals)
@@ -72,7 +72,7 @@ def sheet_text(exercise: Exercise, worked: bool = False) -> str:
         lines.append(f"  {block.key}: |  # {caption(exercise, block)}")
         rows = [["?"] * len(row) for row in block.values]
         if worked:
-            rows = _aligned(block.values, max(places_needed(block.values, decimals), 0), flush=True)
+            rows = _aligned(block.values, decimals, flush=True)
         lines += [f"    {'  '.join(row).rstrip()}" for row in rows]
         lines += [f"  # {line}" for line in _working(exercise, block, decimals)] if worked else []
         lines.append("")
@@ -92,7 +92,7 @@ def _header(header: dict[str, Any]) -> Iterator[str]:
 
 def _aligned(values: np.ndarray, decimals: int, flush: bool = False) -> list[Sequence[str]]:
     """With `flush`, the first column starts every line alike, as a YAML block needs."""
-    cells = [[fixed(value, decimals) for value in row] for row in values.tolist()]
+    cells = matrix_text(values, decimals)
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return [
         [

@@ -50,7 +50,7 @@ class Exercise:
 def exercises_for(
     students: Sequence[str], plan: Plan, seed: int, decimals: int = DECIMALS
 ) -> Iterator[Exercise]:
-    """A student's numbers depend on the seed and the name, so a late enrolment changes no others."""
+    """A student's numbers depend on the seed and the name, so a late name changes no others."""
     drawer, taken = Drawer(plan), set()
     for student, stem in zip(students, file_stems(students), strict=True):
         for redraw in range(_MOST_REDRAWS if plan.givens else 1):
@@ -60,8 +60,8 @@ def exercises_for(
         taken.add(fingerprint)
         trace = plan.trace.with_values(givens)
         header = {"student": student, "decimals": decimals, **plan.header}
-        blocks = (tuple(_blocks(trace, steps)) for steps in (plan.givens, plan.asked))
-        yield Exercise(student, stem, header, trace, *blocks, decimals)  # type: ignore[call-arg]
+        given, asked = (tuple(_blocks(trace, steps)) for steps in (plan.givens, plan.asked))
+        yield Exercise(student, stem, header, trace, given, asked, decimals)
 
 
 def _blocks(trace: Trace, steps: Sequence[Step]) -> Iterator[Block]:

@@ -11,7 +11,8 @@ from workings.text.files import read_text
 MOST_STUDENTS = 5_000
 _MAX_BYTES = 2**21
 _NAME = re.compile(
-    r"(?:(?:student|full|first|last|given|family)[ _-]?)?names?|surname|students?|(?:学生|學生)?姓名|名字|学生|學生",
+    r"(?:(?:student|full|first|last|given|family)[ _-]?)?names?|surname|students?"
+    r"|(?:学生|學生)?姓名|名字|学生|學生",
     re.I,
 )
 _TITLE_ROWS = 5

@@ -1,0 +1,179 @@
+import csv
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import pytest
+import yaml
+
+from tests.marking.author import softmax
+
+NAMES = ["Ann", "王小明", "=1+1", "Dee", "Eve"]
+STEPS = ["q", "k", "v", "scores", "scaled", "weights", "context"]
+
+
+def solve(givens, divisor=3**0.5, slip=0):
+    """To two decimals, going on with the rounded numbers."""
+    q, k, v = (np.array(givens["input"]) @ givens[f"w_{role}"] for role in "qkv")
+    q[0, 0] += slip
+    scaled = (q @ k.T / divisor).round(2)
+    weights = softmax(scaled).round(2)
+    steps = [q, k, v, q @ k.T, scaled, weights, (weights @ v).round(2)]
+    return {name: value.tolist() for name, value in zip(STEPS, steps, strict=True)}
+
+
+class Week:
+    def __init__(self, folder, run, form):
+        self.sheets, self.keys, self._run = folder / "sheets", folder / "keys", run
+        (folder / "class.txt").write_text("\n".join(NAMES), encoding="utf-8")
+        run("exercise", "--out", folder, "--names", folder / "class.txt", "--format", form)
+
+    def sheet(self, stem, **habits):
+        sheet = yaml.safe_load((self.keys / f"{stem}.yaml").read_text(encoding="utf-8"))
+        return sheet | {"answers": solve(sheet["given"], **habits)}
+
+    def hand_in(self, stem, sheet):
+        (self.sheets / f"{stem}.yaml").write_text(yaml.safe_dump(sheet), encoding="utf-8")
+
+    def mark(self, *more):
+        return self._run("check", self.sheets, "--key", self.keys, *more)
+
+    def results(self):
+        lines = map(json.loads, self.mark("--json").stdout.splitlines())
+        return {each.get("student"): each for each in lines}
+
+
+@pytest.fixture
+def week(tmp_path, run):
+    return Week(tmp_path, run, "yaml")
+
+
+def test_a_class_is_marked_into_a_table(week, tmp_path):
+    week.hand_in("Ann", week.sheet("Ann"))
+    week.hand_in("王小明", week.sheet("王小明", divisor=3))
+    week.hand_in("1-1", week.sheet("1-1", slip=1, divisor=3))
+    (week.sheets / "Dee.yaml").write_text("answers: [1, 2")
+    (week.sheets / "Eve.yaml").unlink()
+    (week.sheets / "~$Ann.xlsx").write_bytes(b"lock")
+
+    result = week.mark("--out", tmp_path / "marks.csv")
+    assert result.exit_code == 2 and "Dee.yaml" in result.stderr
+    assert "2  scale-no-root" in result.stdout and "1  q: A slip" in result.stdout
+    data = (tmp_path / "marks.csv").read_bytes()
+    assert data.startswith(b"\xef\xbb\xbf") and data.count(b"\r\n") == 6
+    rows = {row["student"]: row for row in csv.DictReader(data.decode("utf-8-sig").splitlines())}
+    scores = {name: row["score"] for name, row in rows.items()}
+    assert scores == {"Ann": "7", "王小明": "6", "'=1+1": "5", "Dee": "", "Eve": ""}
+    assert [rows["王小明"][step] for step in STEPS[3:]] == ["ok", "wrong", "carried", "carried"]
+    assert rows["王小明"]["causes"] == "scale-no-root" and "Nothing" in rows["Eve"]["remarks"]
+
+
+def test_blanks_zeros_and_coarse_numbers_earn_nothing(week):
+    zeros, gap, short, coarse = (week.sheet(each) for each in ("Ann", "Dee", "Eve", "1-1"))
+    zeros["answers"] = {
+        key: np.zeros(np.shape(each), int).tolist() for key, each in zeros["answers"].items()
+    }
+    gap["answers"]["weights"][0][0] = "?"
+    short["answers"] = {"q": short["answers"]["q"]}
+    coarse["answers"] = {"scaled": np.round(coarse["answers"]["scaled"], 1).tolist()}
+    for stem, sheet in {"Ann": zeros, "Dee": gap, "Eve": short, "1-1": coarse}.items():
+        week.hand_in(stem, sheet)
+    results = week.results()
+    assert [results[name]["score"] for name in NAMES] == [0, 0, 0, 6, 1]
+    assert results["Dee"]["answers"][5]["verdict"] == "incomplete"
+    assert week.mark().exit_code == 1
+
+
+def test_a_student_who_alters_the_exercise_is_marked_by_the_key_and_noticed(week):
+    eased = week.sheet("Ann")
+    eased["given"]["w_v"] = [[1, 1]] * 4
+    week.hand_in("Ann", eased | {"answers": solve(eased["given"])})
+    unscaled = week.sheet("Dee", divisor=1)
+    week.hand_in("Dee", unscaled | {"model": unscaled["model"] | {"scale": "none"}})
+    week.hand_in("Eve", week.sheet("王小明") | {"student": "Eve"})
+    misshapen = week.sheet("1-1")
+    week.hand_in("1-1", misshapen | {"given": misshapen["given"] | {"input": [[1]]}})
+
+    results = week.results()
+    assert (results["Ann"]["altered"], results["Ann"]["score"]) == (["w_v"], 6)
+    assert results["Dee"]["altered"] == ["model.scale"]
+    assert results["Dee"]["answers"][4]["cause"] == "scale-missing"
+    assert results["Eve"]["notes"] == ["The givens are those of 王小明."]
+    assert (results["=1+1"]["score"], results["=1+1"]["ok"]) == (7, False)
+
+
+def test_renamed_files_find_their_keys(week):
+    shutil.rmtree(week.sheets)
+    (week.sheets / "Eve_123_submission").mkdir(parents=True)
+    week.hand_in("homework (1)", week.sheet("Ann"))
+    week.hand_in("final", week.sheet("王小明") | {"student": None})
+    week.hand_in("week1_dee_late", {"answers": week.sheet("Dee")["answers"]})
+    week.hand_in("Eve_123_submission/work", {"answers": week.sheet("Eve")["answers"]})
+    assert week.mark().exit_code == 0
+    week.hand_in("stranger", {"answers": {"q": [[1]]}})
+    results = week.results()
+    assert [results[name]["score"] for name in ("Ann", "王小明", "Dee", "Eve")] == [7] * 4
+    assert "matches no key" in results[None]["error"]
+
+
+def fill(path, answers):
+    """As a student does: find each answer's heading, and type over the ? below it."""
+    book = openpyxl.load_workbook(path)
+    cells, pending = {}, iter(())
+    for row in book.active.iter_rows():
+        if row[0].value in answers:
+            key, pending = row[0].value, iter(np.array(answers[row[0].value], dtype=object).ravel())
+        for cell in (each for each in row if each.value == "?"):
+            cell.value = next(pending)
+            cells.setdefault(key, []).append(cell)
+    return book, cells
+
+
+def test_workbooks_are_read_back(tmp_path, run):
+    week = Week(tmp_path, run, "xlsx")
+    books = {
+        stem: fill(week.sheets / f"{stem}.xlsx", week.sheet(stem, divisor=divisor)["answers"])
+        for stem, divisor in (("Ann", 3**0.5), ("Dee", 1), ("Eve", 3**0.5))
+    }
+    books["Ann"][1]["weights"][0].value = f" {books['Ann'][1]['weights'][0].value} ".replace(
+        ".", ","
+    )
+    books["Eve"][1]["context"][0].value = "no idea"
+    books["Eve"][1]["weights"][0].value = "=1/2"
+    for stem, (book, _cells) in books.items():
+        book.save(week.sheets / f"{stem}.xlsx")
+    (week.sheets / "1-1.xlsx").write_bytes(b"PK\x03\x04 cut off")
+    openpyxl.Workbook().save(week.sheets / "王小明.xlsx")
+
+    results = week.results()
+    assert [results[name]["score"] for name in ("Ann", "Dee", "Eve")] == [7, 6, 5]
+    assert (
+        "count as blank" in results["Eve"]["notes"][0] and "formulas" in results["Eve"]["notes"][1]
+    )
+    assert "damaged" in results["=1+1"]["error"] and "not made by" in results["王小明"]["error"]
+    assert run("check", week.sheets / "Ann.xlsx").exit_code == 0
+
+
+@pytest.mark.skipif(not shutil.which("soffice"), reason="needs LibreOffice")
+def test_a_workbook_with_formulas_saved_by_libreoffice(tmp_path, run):
+    week = Week(tmp_path, run, "xlsx")
+    book, cells = fill(week.sheets / "Ann.xlsx", week.sheet("Ann")["answers"])
+    for score, scaled in list(zip(cells["scores"], cells["scaled"], strict=True))[1:]:
+        scaled.value = f"={score.coordinate}/SQRT(3)"
+    book.save(tmp_path / "renamed.xlsx")
+    profile = f"-env:UserInstallation={(tmp_path / 'profile').as_uri()}"
+    convert = ["--headless", "--convert-to", "xlsx", "--outdir", tmp_path / "saved"]
+    subprocess.run(
+        ["soffice", profile, *convert, tmp_path / "renamed.xlsx"], check=True, capture_output=True
+    )
+    result = run("check", tmp_path / "saved" / "renamed.xlsx", "--key", week.keys)
+    assert result.exit_code == 0 and "All 7 answers are right" in result.stdout
+
+
+def test_a_workbook_of_the_first_version_still_reads(run):
+    result = run("check", Path(__file__).parent / "workbook-version-1.xlsx", "--json")
+    verdicts = [(each["key"], each["verdict"]) for each in json.loads(result.stdout)["answers"]]
+    assert verdicts == [("scores", "ok"), ("scaled", "wrong")]

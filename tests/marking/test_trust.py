@@ -1,0 +1,146 @@
+"""The rates in docs/marking.md. Run with -s to see them."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+
+import workings
+from tests.marking.author import Author, random_problem
+from workings.marking.mistakes import MISTAKES
+
+# What a sheet needs before a mistake can be made in it.
+NEEDS = {
+    "mask": {"causal": True},
+    "heads": {"heads": 2},
+    "scale-heads": {"heads": 2},
+    "softmax-across": {"heads": 2},
+    "cross": {"source": 3},
+    "scale-d-model": {"heads": 2},
+}
+
+
+def needs(*mistakes):
+    found = (each for start, each in NEEDS.items() for m in mistakes if m.startswith(start))
+    return {option: value for each in found for option, value in each.items()}
+
+
+def author(seed, problem=None, **habits):
+    random = np.random.default_rng(seed)
+    problem = random_problem(random, **problem or {})
+    style = {"decimals": int(random.integers(2, 5)), "cut": bool(random.integers(2))}
+    return Author(problem, **style | habits), random
+
+
+def some_steps(random, share):
+    """Each step is written with this chance, and the logits always."""
+    return lambda name: name == "logits" or random.random() < share
+
+
+def named(report):
+    marks = [mark for mark in report.answers if mark.verdict == "wrong"]
+    return {name for mark in marks for name in (*mark.causes, *mark.alternatives)}
+
+
+def test_correct_work_with_every_step_written_is_never_wrong():
+    for seed in range(1000):
+        report = workings.check(**author(seed)[0].sheet())
+        assert report.ok, f"seed {seed}\n{report}"
+
+
+@pytest.mark.parametrize(
+    ("habit", "most"),
+    [
+        ({}, 0),
+        ({"carries": False}, 0),
+        ({"rounds_unwritten": True}, 0.01),
+    ],
+    ids=["exact between", "exact throughout", "rounded between"],
+)
+def test_correct_work_with_steps_left_unwritten(habit, most):
+    sheets, wrong = 200, []
+    for seed in range(sheets):
+        student, random = author(10_000 + seed, **habit)
+        student.writes = some_steps(random, 0.5)
+        if not workings.check(**student.sheet()).ok:
+            wrong.append(seed)
+    print(f"\nsteps unwritten, {habit}: {len(wrong)} of {sheets} marked wrong")
+    assert len(wrong) <= most * sheets, wrong
+
+
+def test_each_mistake_is_named_whenever_it_makes_an_answer_wrong():
+    shown, first = Counter(), 0
+    for number, mistake in enumerate(MISTAKES):
+        for turn in range(12):
+            habits = {"mistakes": (mistake,), "carries": turn % 4 != 3}
+            if mistake == "norm-epsilon-outside":
+                habits["decimals"] = 7  # with fewer it changes nothing
+            student, random = author(20_000 + 100 * number + turn, needs(mistake), **habits)
+            student.writes = None if turn % 2 == 0 else some_steps(random, 0.4)
+            if turn % 3 == 2 and mistake.startswith(("norm", "residual")):
+                student.where = "mlp"
+            report = workings.check(**student.sheet())
+            if wrong := [mark for mark in report.answers if mark.verdict == "wrong"]:
+                fitting = (*wrong[0].causes, *wrong[0].alternatives)
+                assert mistake in fitting, f"{mistake}, turn {turn}\n{report}"
+                shown[mistake] += 1
+                first += report.cause == mistake
+    print(f"\nmistakes: named in {shown.total()} of {shown.total()}, as the cause in {first}")
+    assert all(shown[mistake] >= 6 for mistake in MISTAKES), shown
+
+
+def test_two_mistakes_between_two_written_steps_are_both_named():
+    families = {}
+    for mistake in MISTAKES:
+        if mistake.split("-")[0] in ("scale", "softmax", "mask", "heads", "scores", "projection"):
+            families.setdefault(mistake.split("-")[0], []).append(mistake)
+    sheets, both = 60, 0
+    for seed in range(sheets):
+        random = np.random.default_rng(30_000 + seed)
+        pair = tuple(
+            str(random.choice(families[each])) for each in random.permutation([*families])[:2]
+        )
+        problem = {"source": 0, "pre_norm": False, "tokens": 3, "d_model": 6} | needs(*pair)
+        student, _random = author(30_000 + seed, problem, mistakes=pair, decimals=4)
+        student.writes = lambda name: name.endswith((".input", "attention.output"))
+        report = workings.check(**student.sheet())
+        assert report.cause, f"{pair}\n{report}"
+        both += set(pair) <= named(report)
+    print(f"\npairs: both named in {both} of {sheets}; one mistake alone fits the rest")
+    assert both >= 0.85 * sheets
+
+
+def spoil(random, decimals):
+    """A slip in one cell: a digit, a sign, or some other number."""
+    kind, place, size = random.integers(3), random.random(), random.random()
+    digit = (
+        random.choice([-1, 1]) * random.integers(2, 10) * 10.0 ** -random.integers(0, decimals + 1)
+    )
+
+    def spoilt(values):
+        cells = np.flatnonzero(np.isfinite(values))
+        at = cells[int(place * len(cells))] if len(cells) else 0
+        values.flat[at] = (values.flat[at] + digit, -values.flat[at], 4 * size - 2)[kind]
+        return values
+
+    return spoilt
+
+
+def test_a_random_slip_is_rarely_given_a_cause():
+    sheets, caught, blamed = 1000, 0, []
+    for seed in range(sheets):
+        # A decoder doubles the time, and adds no other kind of step.
+        student, random = author(40_000 + seed, {} if seed % 8 == 0 else {"source": 0})
+        steps = list(Author(student.problem).sheet()["answers"])
+        slipped = str(random.choice(steps))
+        student.slip = (slipped, spoil(random, student.decimals))
+        left_out = {name for name in steps if seed % 4 == 0 and random.random() < 0.4} - {slipped}
+        student.writes = lambda name, left_out=left_out: name not in left_out
+        report = workings.check(**student.sheet())
+        wrong = [mark for mark in report.answers if mark.verdict == "wrong"]
+        assert [mark.step for mark in wrong] in ([], [slipped]), f"seed {seed}\n{report}"
+        caught += bool(wrong)
+        blamed += [seed for mark in wrong if mark.cause or mark.convention]
+    print(f"\nslips: {caught} of {sheets} marked wrong, {len(blamed)} given a cause {blamed}")
+    assert caught > 0.9 * sheets
+    assert len(blamed) < 0.01 * caught
