@@ -1,5 +1,7 @@
 """Printable exercises, keys and marking reports."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -77,3 +79,9 @@ def test_sheets_keys_and_reports_compile(run, exercise, tmp_path):
     for worked in (False, True):
         (tmp_path / "b.tex").write_text(exercise_document(exercise, "tex", worked), "utf-8")
         assert ("worked out" in compiled(tmp_path / "b.tex")) == worked
+
+
+def test_a_sheet_that_starts_from_the_scores_says_what_to_divide_by():
+    exercise = next(exercises_for(["Ann"], plan_exercise("scaled", "scaled", 1, False), seed=0))
+    d_k = int(re.search(r"d_k: (\d+)", exercise_document(exercise, "md", worked=False))[1])
+    np.testing.assert_allclose(exercise.givens[0].values / d_k**0.5, exercise.answers[0].values)

@@ -12,6 +12,7 @@ from workings.lessons.working import work_out
 from workings.marking.exercises.exercise import Block as Asked
 from workings.marking.exercises.exercise import Exercise
 from workings.messages import _, ngettext
+from workings.operations.elementwise import Scale
 from workings.render.document.lessons import equations_of, math_of, matrices_of
 from workings.render.document.model import Block, Document, Entry, Gallery, Heading, Paragraph
 from workings.render.document.writing import WRITERS
@@ -30,6 +31,14 @@ def exercise_document(exercise: Exercise, form: str, worked: bool) -> str:
     else:
         title = _("Exercise: {student}", student=student)
         blocks = [Paragraph(" ".join([_how_to_answer(exercise), *instructions(exercise)[1:]]))]
+    # A sheet that starts from the scores, say, shows these sizes nowhere else.
+    sizes = {"d_model": trace.config.d_model, **exercise.header["model"]}
+    for each in exercise.answers:
+        scale = each.step.operation
+        if isinstance(scale, Scale) and scale.root_of:
+            sizes[scale.root_of] = round(scale.factor**2)
+    options = ", ".join(f"{name}: {str(value).lower()}" for name, value in sizes.items())
+    blocks.append(Paragraph(_("The model:"), name=options))
     if labels := exercise.header.get("labels"):
         blocks.append(Paragraph(_("The tokens to predict:"), name=" ".join(labels)))
     if exercise.givens:
