@@ -54,3 +54,18 @@ def test_suggestions_are_ones_that_work(run, tmp_path):
     assert "toy TEXT" in run("explain", "toy", "two\nlines").stdout
     (path := tmp_path / "s.yaml").write_text("given: {w_v: [[1]], w_o: [[1]]}")
     assert "--fill" not in run("explain", path).stdout
+
+
+def test_a_lesson_that_leaves_rows_out_says_how_to_see_them(run):
+    assert "--rows" in run("explain", "toy", "a " * 20).stdout
+    assert "--rows" not in run("explain", "toy", "a b").stdout
+
+
+def test_rounded_updates_are_not_called_the_same_as_the_output(run, tmp_path):
+    (path := tmp_path / "s.yaml").write_text("given: {context: [[[1]], [[1]]], w_o: [[.4], [.4]]}")
+    rounded, exact = (
+        " ".join(run("explain", path, "--step", "delta", "--carry", places).stdout.split())
+        for places in (0, 1)
+    )
+    assert "0 + 0 = 0" in rounded and "but for rounding: output[0,0] is 1." in rounded
+    assert "0.4 + 0.4 = 0.8" in exact and "the same: output[0,0] is 0.8." in exact

@@ -105,10 +105,10 @@ def command(
         click.echo(explanation)
         if run.changes and not steps:
             _print_comparison(run)
-        if steps and explanation._is_windowed:
+        if not explanation._is_overview and explanation._is_windowed:
             hint = _(
-                "To see another part, put a head or a cell after the step's name, as in q[3] or "
-                "q[3,0,20], or use --rows and --columns."
+                'To see another part of a step, name a head or a cell, as in --step "q[1]" or '
+                '--step "q[1,0,20]", or add --rows and --columns.'
             )
             click.echo("\n".join(["", *paragraph(hint, terminal_columns())]))
         if not steps:

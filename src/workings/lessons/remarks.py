@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from workings.lessons.numbers import number_text
-from workings.messages import _, ngettext
+from workings.messages import N_, _, ngettext
 from workings.operations.base import Index
 from workings.operations.positions import Sinusoid, pair_columns
 from workings.text.display import token_label
@@ -81,6 +81,8 @@ def _deltas_sum_to_output(trace: Trace, step: Step, index: Index, show: Show) ->
     output, cell = trace.step(step.name.removesuffix("delta") + "output"), index[1:]
     if step.lacks or output.lacks or output.origin or output.is_set(cell):
         return []
+    if _has_lost_numbers(trace, output):
+        return []
     terms = trace.value(step.name)[:, cell[0], cell[1]].tolist()
     terms += [trace.value(name)[cell[1]] for name in output.used if name.endswith(".b_o")]
     written = " + ".join(f"({show(term)})" if term < 0 else show(term) for term in terms)
@@ -93,14 +95,17 @@ def _deltas_sum_to_output(trace: Trace, step: Step, index: Index, show: Show) ->
                 **fields,
             )
         ]
-    return [
-        _(
+    value = show(trace.value(output.name)[cell])
+    sentence = N_(
+        "Adding the heads' updates, and the bias if there is one, gives {sum}. Joining the "
+        "heads and multiplying by W_O gave the same: {cell} is {value}."
+    )
+    if float(value) != float(show(sum(terms))):
+        sentence = N_(
             "Adding the heads' updates, and the bias if there is one, gives {sum}. Joining the "
-            "heads and multiplying by W_O gave the same: {cell} is {value}.",
-            value=show(trace.value(output.name)[cell]),
-            **fields,
+            "heads and multiplying by W_O gave the same but for rounding: {cell} is {value}."
         )
-    ]
+    return [_(sentence, value=value, **fields)]
 
 
 def _low_rank(trace: Trace, step: Step, index: Index, show: Show) -> list[str]:

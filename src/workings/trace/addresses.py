@@ -19,14 +19,14 @@ _MAX_ADDRESS = 1000
 
 class Address(NamedTuple):
     step: str  # the full name
-    index: Index
+    index: Index  # type: ignore[assignment]  # hides tuple.index
 
 
 class Selection(NamedTuple):
     """Part of a step: one place on some axes, and the whole of the others."""
 
     step: str
-    index: tuple[int | slice, ...]
+    index: tuple[int | slice, ...]  # type: ignore[assignment]
 
 
 def select(trace: Trace, text: str) -> Selection:

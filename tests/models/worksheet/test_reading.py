@@ -162,6 +162,7 @@ def test_labels_give_the_loss_and_its_gradient():
     [
         ("", "not a worksheet"),
         ("tokns: [a]", "line 1: There is no key called tokns. The nearest are: tokens"),
+        ('{"n_embd": 768, "model_type": "gpt2"}', "Give its folder"),
         ("w_q: [[1]]", "belongs under given"),
         ("model:\n  casual: true", "line 2: .* nearest are: causal"),
         ("model: {activation: tanh}", "relu, gelu"),
@@ -231,6 +232,12 @@ def test_a_sheet_reads_the_same_however_it_is_saved(tmp_path, codec, as_json):
     assert value(trace, "embedding").tolist() == [[1, 2], [3, 4]]
 
 
+def test_a_run_that_would_take_minutes_is_refused():
+    read = worksheet_from({"text": "a " * 4000, "model": {"d_model": 2, "layers": 99}})
+    with pytest.raises(WorkingsError, match="beyond a worksheet's limit of 500,000,000 in all"):
+        read.filled(0)
+
+
 def test_fill_generates_only_what_is_missing():
     read = worksheet_from({"text": "a b c", "given": {"input": X, "w_q[1]": W["w_q"][:, :2]}})
     trace = read.filled(1).trace()
@@ -242,7 +249,8 @@ def test_fill_generates_only_what_is_missing():
     assert (value(read.filled(2).trace(), "w_k") != value(trace, "w_k")).any()
 
 
-ROLES = "loss grad.q grad.w_o embedding position input q k v scores weights context concat delta attention.output w_q "
+ROLES = "loss grad.q grad.w_o "
+ROLES += "embedding position input q k v scores weights context concat delta attention.output w_q "
 ROLES += "w_k w_v w_o b_q b_o w_up b_up gain attention.norm w_embed ids logits w_unembed w_position"
 KEYS = st.tuples(st.sampled_from(ROLES.split()), st.sampled_from(["", "", "", "[0]", "[1]"]))
 ONES = st.lists(st.sampled_from([1, 2, 2, 4]), max_size=3).map(np.ones)

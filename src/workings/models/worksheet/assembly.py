@@ -36,6 +36,7 @@ from workings.trace.recorder import Tokens, record
 from workings.trace.trace import Trace
 
 MAX_STEP_CELLS = 50_000_000
+MAX_RUN_CELLS = 500_000_000
 
 
 class Assembly(NamedTuple):
@@ -233,6 +234,16 @@ def _check_limits(trace: Trace) -> None:
                     most=MAX_STEP_CELLS,
                 )
             )
+    cells = sum(math.prod(step.shape) for step in trace.steps.values() if step.available)
+    if cells > MAX_RUN_CELLS:
+        raise WorkingsError(
+            _(
+                "The steps would have {cells:,} cells, beyond a worksheet's limit of {most:,} in "
+                "all. Use fewer tokens or layers.",
+                cells=cells,
+                most=MAX_RUN_CELLS,
+            )
+        )
 
 
 def _check_labels(page: Page, trace: Trace) -> None:

@@ -69,6 +69,9 @@ def read_page(document: Any, name: str, folder: Folder) -> Page:
     if not isinstance(document, Mapping) or not document:
         problem = _("This is not a worksheet, which has keys such as tokens, given and answers.")
         raise error_at(name, None, problem)
+    if "model_type" in document:
+        problem = _("This is a checkpoint's config, not a worksheet. Give its folder instead.")
+        raise error_at(name, None, problem)
     lines = {str(key): line_of(key) for key in document}
     for key, line in lines.items():
         if key not in _KEYS:
