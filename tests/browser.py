@@ -8,7 +8,17 @@ from urllib.parse import urlsplit
 import pytest
 
 _PROGRAMS = ("chromium", "chromium-browser", "google-chrome", "chrome")
-_QUIET = ("--disable-gpu", "--disable-quic", "--disable-background-networking")
+_FLAGS = (
+    "--disable-gpu",
+    "--disable-quic",
+    "--disable-background-networking",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",  # nothing can leave this machine
+)
+_SETTLED = """() => new Promise((done, fail) => {
+    const check = () => document.body.ariaBusy === "true" ? setTimeout(check, 5) : done();
+    setTimeout(() => fail(new Error("the page is still loading")), 120000);
+    check();
+})"""
 
 
 def chromium_path():
@@ -20,7 +30,7 @@ def launched():
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium_path(), args=list(_QUIET))
+        browser = playwright.chromium.launch(executable_path=chromium_path(), args=list(_FLAGS))
         yield browser
         browser.close()
 
@@ -46,32 +56,28 @@ def serving(model, text=None, target=None):
 
 
 class Tab:
-    """A page that notes its console's errors, and blocks and notes any request to another host."""
+    """A page that notes its console's errors, and any request to another host."""
 
     def __init__(self, context):
         self.page = context.new_page()
-        self.page.set_default_timeout(60_000)
+        self.page.set_default_timeout(30_000)
         self.errors, self.outside = [], []
         self.page.on("pageerror", lambda error: self.errors.append(str(error)))
         self.page.on("console", self._on_console)
-        self.page.route(self._is_outside, self._refuse)
+        self.page.on("request", self._on_request)
 
     def _on_console(self, message):
         if message.type in ("error", "warning"):
             self.errors.append(message.text)
 
-    @staticmethod
-    def _is_outside(url):
-        parts = urlsplit(url)
-        return parts.scheme not in ("file", "data") and parts.hostname != "127.0.0.1"
-
-    def _refuse(self, route):
-        self.outside.append(route.request.url)
-        route.abort()
+    def _on_request(self, request):
+        parts = urlsplit(request.url)
+        if parts.scheme not in ("file", "data") and parts.hostname != "127.0.0.1":
+            self.outside.append(request.url)
 
     def settle(self):
         """Wait until the explorer has drawn what it was last asked for."""
-        self.page.wait_for_selector("body:not([aria-busy=true])", state="attached")
+        self.page.evaluate(_SETTLED)
 
     def open(self, address):
         self.page.goto(address)
@@ -104,7 +110,7 @@ def chromium():
 
 @pytest.fixture
 def tab(chromium):
-    """A fresh tab. The test fails if it leaves console errors, or asks another host for anything."""
+    """A fresh tab. The test fails if it leaves console errors, or turns to another host."""
     with chromium.new_context(viewport={"width": 1440, "height": 900}) as context:
         opened = Tab(context)
         yield opened

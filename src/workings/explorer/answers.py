@@ -44,8 +44,11 @@ class Answers:
         }
 
     def run(self) -> Data:
+        stack = self._run.trace.config.stacks[0]
         return run_data(self._showing) | {
             "text": self._run.text,
+            "tokens": " ".join(self._run.trace.steps[f"{stack}.ids"].axes[0].labels or ()),
+            "ownWords": self._run.own_words,
             "notices": self._run.notices,
             "edits": [*map(self._edit, self._query.edits())],
         }
@@ -62,10 +65,14 @@ class Answers:
         showing = self._showing
         address = locate(showing.trace, self._query.text("cell") or "")
         step = showing.trace.step(address.step)
-        window = self._window(step)._replace(focus=address.index)
+        focus = address.index
+        if len(focus) == 2:  # the row that orders a vocabulary, if not the cell's own
+            top = self._query.whole("top", step.shape[0] - 1)
+            focus = (focus[0] if top is None else top, focus[1])
+        window = self._window(step)._replace(focus=focus)
         (grid,) = grids_of(showing.trace, step, showing.decimals, window)
         data = Cells(showing).data(address, self._query.whole("terms", MOST_TERMS, 1) or TERMS)
-        return data | {"matrix": matrix_data(showing, grid)}
+        return data | {"matrix": matrix_data(showing, grid) | {"focus": focus}}
 
     def marks(self) -> Data:
         trace = self._showing.trace
@@ -142,7 +149,11 @@ class Answers:
         ((cell, _value),) = parse_changes([edit]).items()
         name, index = select(self._showing.trace, cell)
         axes = self._showing.trace.step(name).axes
-        by_token = [place for axis, place in zip(axes, index, strict=True) if axis.labels]
+        by_token = [
+            place
+            for axis, place in zip(axes, index, strict=True)
+            if axis.extent.endswith(("tokens", "vocabulary"))
+        ]
         is_matrix = len(edit.rpartition("=")[2].split()) > 1
         return {
             "edit": edit,

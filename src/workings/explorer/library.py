@@ -12,6 +12,7 @@ from typing import NamedTuple
 from workings.messages import WorkingsError, _, current_language
 from workings.models.network import Network, Source
 from workings.models.sources import built_in_names, open_model
+from workings.models.worksheet.worksheet import Worksheet
 from workings.text.display import shorten
 from workings.trace.addresses import select
 from workings.trace.changes import apply_changes, parse_changes
@@ -43,6 +44,7 @@ class Run(NamedTuple):
     trace: Trace
     unedited: Trace | None
     text: str | None
+    own_words: bool  # it is a worksheet's, which takes few other texts or none
     notices: tuple[str, ...]  # such as that part of the text is unknown to the tokenizer
 
     @property
@@ -114,7 +116,7 @@ class Library:
         # Half of the memory is for values. A run's backward pass has a budget of its own.
         budget = self._memory // 2 // MOST_RUNS // 2
         trace = replace(trace, budget=budget, carry=self._carry)
-        return Run(trace, None, text, tuple(notices))
+        return Run(trace, None, text, isinstance(source, Worksheet), tuple(notices))
 
     def _edited(self, key: RunKey) -> Run:
         plain = self.run(key._replace(edits=()))

@@ -7,7 +7,14 @@ from workings.lessons import spelling
 from workings.lessons.working import TERMS, Working, work_out
 from workings.operations.base import Index
 from workings.operations.expression import Arithmetic, Call, Expression, Part, Series
-from workings.render.page.matrices import differs, grid_at, matrix_data, place_in, places_around
+from workings.render.page.matrices import (
+    differs,
+    grid_at,
+    is_small,
+    matrix_data,
+    place_in,
+    places_around,
+)
 from workings.render.page.showing import Data, Showing
 from workings.trace.addresses import Address, cell_id
 
@@ -29,26 +36,17 @@ class Cells:
         working = work_out(showing.trace, address, showing.decimals, terms)
         matrices, reads = self._operands(working)
         numbers = {each.address: number for number, each in enumerate(working.operands)}
-        unlinked = dict.fromkeys(numbers)
-
-        def written(form: Expression) -> list[str | tuple[str, int]]:
-            result: list[str | tuple[str, int]] = []
-            for text, cell in spelling.pieces(form):
-                if cell is not None:
-                    read = Address(cell.step, cell.index)
-                    unlinked.pop(read, None)
-                    result.append((text, numbers[read]))
-                elif result and isinstance(result[-1], str):
-                    result[-1] += text
-                else:
-                    result.append(text)
-            return result
-
+        equations = [
+            (name, [_pieces(form, numbers) for form in forms]) for name, forms in working.equations
+        ]
+        pieces = [piece for _name, forms in equations for form in forms for piece in form]
+        linked = {piece[1] for piece in pieces if isinstance(piece, tuple)}
+        is_copy = len(pieces) == len(linked) == 1
         data = {
             "id": cell_id(*address),
             "label": working.label,
             "text": working.text,
-            "equations": [(name, [*map(written, forms)]) for name, forms in working.equations],
+            "equations": [] if is_copy else equations,
             "operands": matrices,
             "reads": reads,
         }
@@ -56,11 +54,11 @@ class Cells:
         optional = {
             "origin": working.origin,
             "shortened": longest > terms,
-            # A token's number picks the row of a table, and appears in no sum.
-            "pickers": [
-                (each.label, each.value, numbers[each.address])
-                for each in working.operands
-                if each.address in unlinked
+            # Some operands need their names: a copied cell, and the token's number that picks it.
+            "named": [
+                (each.label, each.value, number, number not in linked)
+                for number, each in enumerate(working.operands)
+                if number not in linked or is_copy
             ],
             "before": before is not None
             and differs(working.value, before[address.index])
@@ -77,12 +75,11 @@ class Cells:
         order = sorted(groups, key=lambda key: (used.index(key[0]), key[1]))
         legend = working.formula.legend if working.formula else ()
         called_x = {name for text, name in legend if text == "X"}
-        matrices = [
-            self._matrix(
-                name, head, places_around(trace.step(name), groups[name, head]), name in called_x
-            )
-            for name, head in order
-        ]
+        whole = all(is_small(trace.step(name)) for name in (working.address.step, *dict(order)))
+        matrices = []
+        for name, head in order:
+            places = places_around(trace.step(name), groups[name, head], whole)
+            matrices.append(self._matrix(name, head, places, name in called_x))
         reads = []
         for each in working.operands:
             number = order.index(_matrix_of(each.address))
@@ -94,6 +91,19 @@ class Cells:
     ) -> Data:
         grid = grid_at(self._showing, self._showing.trace.step(name), head, places)
         return matrix_data(self._showing, grid, "X" if called_x else None)
+
+
+def _pieces(form: Expression, numbers: dict[Address, int]) -> list[str | tuple[str, int]]:
+    """Plain text, and for each operand its text and its number."""
+    result: list[str | tuple[str, int]] = []
+    for text, cell in spelling.pieces(form):
+        if cell is not None:
+            result.append((text, numbers[Address(cell.step, cell.index)]))
+        elif result and isinstance(result[-1], str):
+            result[-1] += text
+        else:
+            result.append(text)
+    return result
 
 
 def _matrix_of(address: Address) -> tuple[str, int | None]:

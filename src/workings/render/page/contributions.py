@@ -55,9 +55,12 @@ def _signed(value: float) -> str:
 
 def _split_data(split: Split) -> Data:
     largest = sorted(split.parts, key=lambda part: -abs(part.lead))[:_LARGEST]
-    scale = largest_of(np.array([part.lead for part in largest]))
+    sublayers = [part for part in split.parts if part.kind in ("head", "mlp")]
+    bar_scale, table_scale = (
+        largest_of(np.array([part.lead for part in parts])) for parts in (largest, sublayers)
+    )
 
-    def described(part: Part) -> Data:
+    def described(part: Part, scale: float) -> Data:
         step, _bracket, head = part.name.rstrip("]").partition("[")
         return {
             "name": _("biases") if part.kind == "biases" else part.name,
@@ -68,14 +71,15 @@ def _split_data(split: Split) -> Data:
         }
 
     rows: dict[str, list[Data]] = {}
-    for part in split.parts:
-        if part.kind in ("head", "mlp"):
-            stack, layer, sublayer = place_of(part.name)
-            scope = f"{stack}.{layer}.{'cross' if sublayer == 'cross' else 'attention'}"
-            last = next(reversed(rows), "")
-            # An MLP ends its layer's last row.
-            joins = part.kind == "mlp" and last.startswith(f"{stack}.{layer}.")
-            rows.setdefault(last if joins else scope, []).append(described(part))
+    for part in sublayers:
+        stack, layer, sublayer = place_of(part.name)
+        # An MLP ends the row of the attention before it.
+        name = f"{stack}.{layer}.{sublayer}"
+        if part.kind == "mlp" and (last := next(reversed(rows), "")).startswith(
+            f"{stack}.{layer}."
+        ):
+            name = last
+        rows.setdefault(name, []).append(described(part, table_scale))
     totals = {
         _(label): sum(part.lead for part in split.parts if part.kind == kind)
         for kind, label in _KINDS.items()
@@ -86,9 +90,9 @@ def _split_data(split: Split) -> Data:
         "logit": fixed(split.token.logit, 2),
         "lead": _signed(split.lead),
         "totals": [(label, _signed(total)) for label, total in totals.items()],
-        "largest": [*map(described, largest)],
+        "largest": [described(part, bar_scale) for part in largest],
         "rows": [{"name": name, "parts": parts} for name, parts in rows.items()],
-        "legend": heat(np.array([-scale, scale]))["legend"],
+        "legend": heat(np.array([-table_scale, table_scale]))["legend"],
     }
 
 

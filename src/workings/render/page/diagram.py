@@ -67,11 +67,13 @@ def flow_data(showing: Showing, place: Place, head: int | None, backward: bool) 
         step = steps.get(f"grad.{name}", steps[name]) if backward else steps[name]
         label = symbol(name).text
         if name in outside:
-            label = name if name.count(".") < 2 else "X"
+            is_source = name.endswith(("encoder.output", "position_bias")) and len(outside) > 1
+            label = name.removeprefix("decoder.") if is_source else "X"
+        label = label.replace("_", " ") if label.islower() else label
         nodes.append(
             {
                 "step": step.name,
-                "label": label.replace("_", " ") if label.islower() else label,
+                "label": label if step.name == name else f"∇{label}",
                 "shape": shape_text(step.shape),
                 "column": columns[name],
                 "lane": lanes[name],
@@ -87,7 +89,7 @@ def flow_data(showing: Showing, place: Place, head: int | None, backward: bool) 
 
 def _picture(trace: Trace, step: Step, head: int | None) -> list | None:
     # A big model's value maps are slow to make, and nothing else needs them.
-    if not step.available or step.role == "ids" or (step.role == "w_vo" and step.shape[-1] > 128):
+    if not step.available or (step.role == "w_vo" and step.shape[-1] > 128):
         return None
     values = trace.value(step.name)
     return thumbnail(values[min(head or 0, len(values) - 1)] if values.ndim == 3 else values)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from workings.lessons.lesson import lesson_steps
-from workings.lessons.overview import is_big
+from workings.lessons.overview import parameter_count
 from workings.messages import WorkingsError
 from workings.render.page.heat import heat
 from workings.render.page.prediction import prediction_data, predicts
@@ -17,6 +17,7 @@ from workings.trace.step import Step
 from workings.trace.trace import Trace
 
 _MOST_TOKENS = 64
+_QUICK_UPDATE = 5_000_000  # parameters
 _STAGES = ("input", "residual")
 
 
@@ -51,7 +52,7 @@ def gradients_data(showing: Showing) -> Data:
         "tables": _tables(stages[::-1], "grad.", trace.value),
     }
     # A big model's update makes every weight anew, so it waits until it is asked for.
-    if data["updates"] and not is_big(trace):
+    if data["updates"] and parameter_count(trace) <= _QUICK_UPDATE:
         data["updatedLoss"] = showing.text(trace.value("updated.loss").item())
     return data
 

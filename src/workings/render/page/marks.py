@@ -30,7 +30,8 @@ def marks_data(trace: Trace, corner: Address, pasted: str) -> Data:
     return {
         "verdict": mark.verdict,
         "heading": feedback.verdict,
-        "sentences": [*filter(None, [feedback.headline, *feedback.diagnosis, *feedback.notes])],
+        "headline": feedback.headline,
+        "sentences": [*feedback.diagnosis, *feedback.notes],
         "cells": _cells(step, answer, mark),
     }
 

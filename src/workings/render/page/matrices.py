@@ -1,20 +1,21 @@
 """Windows on a step's numbers: its own, and those that bring a cell's operands into view."""
 
-from collections.abc import Collection, Sequence
+import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from workings.lessons.formulas import symbol
 from workings.lessons.grids import Grid, Side
 from workings.lessons.numbers import matrix_text
-from workings.operations.base import Axis, Index
+from workings.operations.base import Index
 from workings.render.mathml import mathml
 from workings.render.page.heat import heat
 from workings.render.page.showing import Data, Showing
 from workings.trace.step import Step, shape_text
 
-WHOLE_OPERAND = 8  # an operand's axis up to this long is shown whole
-_NEIGHBOURS = 3  # places shown along a longer axis when only one of them is read
+_SMALL = 80  # cells; operands are shown whole if none has more in a head
+_NEIGHBOURS = 3
 
 
 def matrix_data(showing: Showing, grid: Grid, latex: str | None = None) -> Data:
@@ -63,23 +64,27 @@ def _side_data(side: Side | None, position: int, last: int) -> Data | None:
     }
 
 
-def places_around(step: Step, cells: Sequence[Index]) -> tuple[tuple[int, ...], ...]:
-    """Along each of the last two axes, the places to show so that all of `cells` are in view."""
-    first = max(len(step.axes) - 2, 0)
-    return tuple(
-        _places(axis, {cell[position] for cell in cells})
-        for position, axis in enumerate(step.axes[first:], first)
-    )
+def is_small(step: Step) -> bool:
+    return math.prod(step.shape[-2:]) <= _SMALL
 
 
-def _places(axis: Axis, read: Collection[int]) -> tuple[int, ...]:
-    size = axis.size or 0
-    if size <= WHOLE_OPERAND:
-        return tuple(range(size))
-    if len(read) > 1:
-        return tuple(sorted(read))
-    start = min(max(min(read) - _NEIGHBOURS // 2, 0), size - _NEIGHBOURS)
-    return tuple(range(start, start + _NEIGHBOURS))
+def places_around(step: Step, cells: Sequence[Index], whole: bool) -> tuple[tuple[int, ...], ...]:
+    """Along each of the last two axes, the places to show so that all of `cells` are in view.
+
+    A big matrix shows little but those cells, so that every operand fits beside the result.
+    """
+    sides = []
+    for position in range(len(step.axes))[-2:]:
+        size, read = step.shape[position], sorted({cell[position] for cell in cells})
+        is_last = position == len(step.axes) - 1
+        among_tokens = step.axes[position].name in ("token", "query", "key") and not is_last
+        if whole:
+            read = list(range(size))
+        elif len(read) == 1 and (among_tokens or (is_last and len(cells) == 1)):
+            start = max(min(read[0] - _NEIGHBOURS // 2, size - _NEIGHBOURS), 0)
+            read = list(range(size)[start : start + _NEIGHBOURS])
+        sides.append(tuple(read))
+    return tuple(sides)
 
 
 def grid_at(
@@ -106,3 +111,12 @@ def place_in(matrix: Data, index: Index) -> tuple[int, ...]:
         side["places"].index(index[side["position"]]) if side else 0
         for side in (matrix["rows"], matrix["columns"])
     )
+
+
+def index_at(matrix: Data, row: int, column: int) -> Index:
+    """The reverse of `place_in`."""
+    index = {} if matrix["head"] is None else {0: matrix["head"]}
+    for side, place in ((matrix["rows"], row), (matrix["columns"], column)):
+        if side:
+            index[side["position"]] = side["places"][place]
+    return tuple(index[position] for position in range(len(index)))

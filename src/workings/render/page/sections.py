@@ -58,6 +58,7 @@ def section_data(
         "example": cell_id(step.name, example),
         "place": place._asdict(),
         "flow": flow_data(showing, place, grid.head, step.kind == "gradient"),
+        "node": _node(trace, step, subject),
         "readers": readers[:_MOST_READERS],
         "previous": _signpost(trace, previous),
         "next": _signpost(trace, following),
@@ -67,6 +68,14 @@ def section_data(
         "editable": step.role != "w_vo",
         "computed": step.origin is None and step.kind != "parameter",
     }
+
+
+def _node(trace: Trace, step: Step, subject: str) -> str:
+    """The step that stands for this one in the flow. For a parameter, that is its reader."""
+    if trace.step(subject).kind == "parameter":
+        readers = (each for each in trace.steps.values() if subject in each.used)
+        subject = next((each.name for each in readers if each.kind == "step"), subject)
+    return f"grad.{subject}" if step.kind == "gradient" else subject
 
 
 def _neighbours(trace: Trace, step: Step, order: Sequence[str]) -> tuple[str | None, str | None]:

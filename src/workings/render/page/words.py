@@ -15,7 +15,6 @@ _WORDS = {
     "projector": N_("Large type, for a projector"),
     "loading": N_("Working it out…"),
     "close": N_("Close"),
-    "startAgain": N_("Start again"),
     "tryToy": N_("Try this text with toy"),
     "noServer": N_("The server does not answer. Is workings serve still running?"),
     "notInFile": N_(
@@ -64,6 +63,7 @@ _WORDS = {
     "updated": N_("After one update"),
     "madeFrom": N_("made from"),
     "usedBy": N_("Used by"),
+    "copiedFrom": N_("Taken from"),
     "pickedBy": N_("Picked by"),
     "moreTerms": N_("More terms"),
     "before": N_("{value} before your edits"),

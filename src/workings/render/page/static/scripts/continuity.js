@@ -18,6 +18,13 @@ export function keepingPlace(redraw) {
   }
 }
 
+/** Show a new view from its top; but a cell that was asked for, with the least movement. */
+export function scrollToStart(cell) {
+  if (!cell) return scrollTo(0, 0);
+  cell.style.scrollMarginBottom = `${document.getElementById("working").offsetHeight + 8}px`;
+  cell.scrollIntoView({ block: "nearest" });
+}
+
 /** Scroll sideways only: the page itself stays where it is. */
 function reveal(scroller, element) {
   if (!element) return;

@@ -16,7 +16,7 @@ export async function contributionsView(wanted) {
 
   const draw = () => [
     html("h1", {}, say(view)),
-    split && html("p", { class: "lead" }, say("leadAbout", split)),
+    split && html("p", { class: "lead" }, say("leadAbout", { ...split, logit: numeral(split.logit), lead: numeral(split.lead) })),
     notes.map((note) => html("p", { class: "remark" }, note)),
     tokenPicker(prediction, { view }),
     html("div", { class: "picker tokens" }, html("span", {}, say("candidate")), prediction.words.map(candidate)),
@@ -70,10 +70,10 @@ function byLayer({ stages }) {
     html("tr", {},
       html("th", { scope: "row" }, link({ step }, {}, layer ?? say("input"))),
       html("td", { class: "guesses" }, likeliest.map((token) => html("span", {}, token))),
-      html("td", { class: "wide" }, bar(share)),
-      html("td", {}, share.text),
       html("td", { class: "muted" }, rank),
+      html("td", {}, share.text),
+      html("td", { class: "wide" }, bar(share)),
     ),
   );
-  return html("table", { class: "bars" }, headingRow(["layer", "likeliest", "", "probability", "rank"]), html("tbody", {}, rows));
+  return html("table", { class: "bars" }, headingRow(["layer", "likeliest", "rank", "probability"]), html("tbody", {}, rows));
 }

@@ -34,6 +34,12 @@ export function math(mathml) {
   return document.importNode(parsed.documentElement, true);
 }
 
+/** Text in which symbols such as W_Q and d_model get their subscripts. */
+export function prose(text) {
+  const parts = text.split(/(?<=(?:^|[^\w.])[Wdθ])_([A-Za-z]+)/);
+  return parts.map((part, number) => (number % 2 ? html("sub", {}, part) : part));
+}
+
 export function card(heading, ...children) {
   return html("section", { class: "card" }, heading && html("h2", {}, heading), children);
 }

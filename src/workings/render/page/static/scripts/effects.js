@@ -11,11 +11,11 @@ export async function changesView(wanted) {
   const { tables, prediction, loss } = await source.ask("changes", wanted);
   const draw = () => [
     html("h1", {}, say("changes")),
-    html("p", { class: "lead" }, say(wanted.set.length ? "changesAbout" : "noEdits")),
     prediction && card(prediction.heading,
       probabilityBars(prediction),
       loss && html("p", {}, say("lossChange", { before: loss[0], after: loss[1] })),
     ),
+    html("p", { class: "lead" }, say(wanted.set.length ? "changesAbout" : "noEdits")),
     html("div", { class: "cards" }, tables.map(stageTable)),
   ];
   return { draw };
@@ -31,7 +31,7 @@ export async function gradientsView(wanted) {
       html("div", { class: "summary" },
         html("dl", { class: "facts" },
           fact("loss", "loss", loss),
-          updates && fact("updated", "updated.loss", updatedLoss ?? "→"),
+          updates && fact("updated", "updated.loss", updatedLoss ?? html("small", {}, say("seeNumbers"), " →")),
         ),
         first && link({ step: first }, { id: "walk-back", class: "button primary" }, say("walkBack"), " →"),
       ),

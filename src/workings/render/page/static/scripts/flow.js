@@ -1,7 +1,7 @@
 // One part of the model close up: its steps as small pictures of their real values, joined as the
 // trace joins them. Python has given each a column and a lane (diagram.py).
 
-import { html, svg } from "./dom.js";
+import { html, prose, svg } from "./dom.js";
 import { picture } from "./heat.js";
 import { link } from "./navigation.js";
 import { say } from "./words.js";
@@ -36,7 +36,7 @@ function stepButton(node, current, head) {
   };
   return link({ step: node.step, head }, attributes,
     html("i", { class: [node.stacked && "stacked"] }, node.shades && picture(node.shades)),
-    html("span", {}, node.label),
+    html("span", {}, prose(node.label)),
   );
 }
 

@@ -41,7 +41,7 @@ function runForm(page, run) {
 
   return form({ class: "run" }, (fields) => read(fields, run),
     menu({ id: "model", "aria-label": say("model") }, models, state.model, open),
-    field("text", state.text ?? run.text, say("typeText")),
+    field("text", state.text ?? run.text ?? run.tokens, say("typeText")),
     field("target", state.target, say("typeTarget")),
     html("button", { id: "run", class: "primary" }, say("run")),
   );
@@ -49,11 +49,10 @@ function runForm(page, run) {
 
 /** Read another text at the same step. Whatever pointed at the old tokens is left behind. */
 function read({ text, target }, run) {
+  if (run.text === null && text === run.tokens) text = null; // a worksheet's own
   const { view, step, head } = document.body.dataset;
   const set = run.edits.filter((each) => each.lasting).map((each) => each.edit);
-  // A worksheet has numbers only for its own words.
-  const remedy = run.text === null && state.model !== "toy" &&
-    link({ model: "toy", text, target, set: [] }, {}, say("tryToy"));
+  const remedy = run.ownWords && link({ model: "toy", text, target, set: [] }, {}, say("tryToy"));
   const stays = target || !/^(grad\.|updated\.|loss$)/.test(step);
   go({ text, target, set, view, ...(stays && { step, head }) }, { remedy });
 }

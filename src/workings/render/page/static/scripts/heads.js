@@ -33,7 +33,7 @@ export async function headsView(wanted) {
       html("div", { class: "glances" }, groups.map((group) => glance(group, view, links))),
     ),
   ];
-  return { here: links, draw };
+  return { here: { ...links, view }, draw };
 }
 
 function glance({ title, layers }, view, chosen) {

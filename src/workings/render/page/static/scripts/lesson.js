@@ -1,7 +1,7 @@
 // One step: what it is for, its formula, its numbers beside its operands', and one cell worked out.
 
 import { cellId, indexOf } from "./address.js";
-import { form, html, math, menu, range } from "./dom.js";
+import { form, html, math, menu, prose, range } from "./dom.js";
 import { headSwitch, isOff } from "./edits.js";
 import { flow } from "./flow.js";
 import { markingForm } from "./marking.js";
@@ -33,14 +33,14 @@ function draw(section, cell, marks) {
   const [opener, marking] = source.live && section.computed ? markingForm(cell, marks) : [];
   return [
     html("div", { class: "chapter" }, html("p", {}, section.chapter), stepper(section, head)),
-    flow(section.flow, { step: section.step, head }),
+    flow(section.flow, { step: section.node, head }),
     html("div", { class: "introduction" },
-      html("div", {}, html("h1", {}, section.heading), html("p", {}, section.purpose)),
+      html("div", {}, html("h1", {}, section.heading), html("p", {}, prose(section.purpose))),
       section.formula && html("div", { class: "formula" }, math(section.formula)),
     ),
     html("div", { class: "tools" }, headPicker(section, cell), passPicker(section, cell), opener),
-    marking,
     html("div", { class: "stage" }, matrices(cell, marks), workingPanel(cell, section)),
+    marking,
     section.remarks.map((remark) => html("p", { class: "remark" }, remark)),
     html("footer", { class: "afterword" }, readers(section, head), source.live && settings()),
   ];
@@ -55,10 +55,15 @@ function matrices(cell, marks) {
     figure.classList.add(inkOf(cell, matrix));
     return figure;
   });
+  // A short bias fits under a short X, beside a tall column of W.
+  const [first, second] = cell.operands.map((matrix) => matrix.texts);
+  const tucked = operands.length === 3 && second.length > first.length && second[0].length === 1;
   return html("div", { class: "matrices" },
     matrixFigure(cell.matrix, own),
-    operands.length > 0 && html("span", { class: "made-from", title: say("madeFrom") }, "←"),
-    operands,
+    operands.length > 0 && [
+      html("span", { class: "made-from", title: say("madeFrom") }, "←"),
+      html("div", { class: ["operands", tucked && "tucked"] }, operands),
+    ],
   );
 }
 

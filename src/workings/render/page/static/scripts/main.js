@@ -2,7 +2,7 @@
 // No script does any of the model's arithmetic. Every number arrives from Python, as text.
 
 import { runOf } from "./address.js";
-import { keepingPlace } from "./continuity.js";
+import { keepingPlace, scrollToStart } from "./continuity.js";
 import { contributionsView } from "./contributions.js";
 import { fill, html } from "./dom.js";
 import { editsBar } from "./edits.js";
@@ -65,9 +65,7 @@ function draw(page, run, name, { here, title, draw: drawView }) {
   const elements = drawView();
   const notices = run.notices?.map((notice) => html("p", { class: "remark" }, notice));
   if (elements) fill(region("main"), editsBar(run), notices, elements);
-  if (moved) scrollTo(0, 0);
-  // On a small screen, a cell that the reader asked for may be below the step's introduction.
-  if (moved && state.cell) region("chosen")?.scrollIntoView({ block: "nearest" });
+  if (moved) scrollToStart(state.cell && region("chosen"));
 }
 
 restorePreferences();

@@ -13,7 +13,7 @@ const GAP = 18; // between boxes, where the arrow runs
 const CHIP = 20; // a layer's button, with its spacing
 const DOT = 19; // a head's
 
-/** `here` is the { place, step, head } on show, if any. */
+/** `here` is the { place, step, head, view } on show, if any. */
 export function modelMap(map, here) {
   const two = map.stacks.length === 2;
   const stacks = map.stacks.map((stack, number) =>
@@ -106,7 +106,7 @@ class Stack {
         class: ["chip", layer === this.layer && "shown"],
         "aria-label": say("layerNumber", { layer }),
       };
-      return this.button(step && { step, head: this.here?.head }, attributes,
+      return this.button(step && { view: inside ? this.here.view : null, step, head: this.here?.head }, attributes,
         svg("rect", { x: x - 9, y: y - 8, width: 18, height: 16, rx: 4 }),
         svg("text", { x, y }, layer),
       );
@@ -156,12 +156,13 @@ class Stack {
 
   headButton(box, head, x, y, inCurrentBox) {
     const off = isOff(box.weights, head);
+    const view = inCurrentBox || this.here?.view === "heads" ? this.here.view : null;
     const hasHeads = inCurrentBox && this.here.head !== null;
     const attributes = {
       id: `map-${box.stack}-${box.part}-${head}`,
       class: ["dot", hasHeads && head === this.here.head && "shown", off && "off"],
     };
-    return this.button({ step: hasHeads ? this.here.step : box.weights, head }, attributes,
+    return this.button({ view, step: hasHeads ? this.here.step : box.weights, head }, attributes,
       svg("title", {}, say("headNumber", { head }), off && ` (${say("switchedOff")})`),
       svg("circle", { cx: x, cy: y, r: 8 }),
       svg("text", { x, y }, off ? "×" : head),

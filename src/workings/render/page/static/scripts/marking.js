@@ -1,8 +1,7 @@
 // Pasting one's own numbers for a step. The verdicts appear in the matrix itself (matrix.js).
 
-import { atCell } from "./address.js";
+import { atCell, cellAt } from "./address.js";
 import { form, html } from "./dom.js";
-import { cellAt } from "./matrix.js";
 import { adjust, state } from "./navigation.js";
 import { windowOf } from "./pager.js";
 import { say } from "./words.js";
@@ -33,9 +32,9 @@ export function markingForm(cell, marks) {
   return [opener, panel];
 }
 
-function verdict({ verdict, heading, sentences }) {
+function verdict({ verdict, heading, headline, sentences }) {
   return html("div", { id: "verdict", class: verdict, role: "status" },
-    html("h2", {}, heading),
+    html("h2", {}, heading, " ", html("span", {}, headline)),
     sentences.map((sentence) => html("p", {}, sentence)),
   );
 }

@@ -1,18 +1,10 @@
 // A window on a matrix: numbers on a heat map, each a link to its own arithmetic.
 
-import { cellId } from "./address.js";
+import { cellAt } from "./address.js";
 import { html, math } from "./dom.js";
 import { legend, shaded } from "./heat.js";
 import { link } from "./navigation.js";
 import { say } from "./words.js";
-
-export function cellAt(matrix, row, column) {
-  const index = matrix.head === null ? [] : [matrix.head];
-  for (const [side, place] of [[matrix.rows, row], [matrix.columns, column]]) {
-    if (side) index[side.position] = side.places[place];
-  }
-  return cellId(matrix.step, index);
-}
 
 /**
  * `chosen` is the cell being explained, and `reads` are the cells that it reads. `keep` holds the

@@ -1,11 +1,10 @@
 // Moving between addresses. The address changes only once its view has loaded, so a mistake
 // leaves the reader where they were, and never enters the history.
 
-import { readAddress, runOf, writeAddress } from "./address.js";
+import { only, readAddress, runOf, writeAddress } from "./address.js";
 import { html, svg } from "./dom.js";
 import { source } from "./source.js";
 import { clearError, showError, whileLoading } from "./status.js";
-import { say } from "./words.js";
 
 /** The state of the view on screen. */
 export let state = readAddress(location.hash);
@@ -14,11 +13,18 @@ let load;
 let latest = 0;
 
 /** `loader(state)` fetches a view, and returns the function that draws it. */
-export function startNavigation(loader) {
+export async function startNavigation(loader) {
   load = loader;
   addEventListener("popstate", () => visit(location.hash));
   document.addEventListener("click", followLink);
-  return visit(location.hash);
+
+  // An address with a mistake in it still opens as much as can be shown, under the message.
+  await whileLoading(async () => {
+    const fallbacks = [runOf(state), only(state, ["model", "lang"]), only(state, ["lang"])];
+    const problem = await visit(location.hash);
+    for (const fields of problem ? fallbacks : []) if (!(await visit(writeAddress(fields)))) break;
+    if (problem) showError(problem);
+  });
 }
 
 /** Go to another view of the same run, or with `fields` of the run, to another run. */
@@ -31,9 +37,10 @@ export function adjust(fields, { from = state, replace = false, remedy } = {}) {
   return visit(writeAddress({ ...from, ...fields }), replace ? "replaceState" : "pushState", remedy);
 }
 
-async function visit(hash, record, remedy) {
+/** Resolves to a message if the view could not be shown. */
+function visit(hash, record, remedy) {
   const [wanted, turn] = [readAddress(hash), ++latest];
-  await whileLoading(async () => {
+  return whileLoading(async () => {
     try {
       const draw = await load(wanted);
       if (turn !== latest) return; // the reader has already gone on
@@ -43,7 +50,8 @@ async function visit(hash, record, remedy) {
       draw();
     } catch (error) {
       if (turn !== latest) return;
-      showError(error.message, record ? remedy : html("a", { href: "#" }, say("startAgain")));
+      showError(error.message, remedy);
+      return error.message;
     }
   });
 }

@@ -1,10 +1,13 @@
-// The same answers as the server's, looked up in the data of an exported file (standalone.py).
+// The same answers as the server's, looked up in the data of an exported file (archive.py).
 
-import { cellId } from "./address.js";
+import { cellAt, cellId } from "./address.js";
 import { say } from "./words.js";
 
-export function offline(data) {
-  const entry = (table, key) => (Object.hasOwn(table ?? {}, key) ? table[key] : undefined);
+const entry = (table, key) => (Object.hasOwn(table ?? {}, key) ? table[key] : undefined);
+
+export async function offline(json) {
+  const data = await unpacked(JSON.parse(json));
+  const leaves = leafCells(data);
 
   const lookups = {
     section({ step, head }) {
@@ -15,7 +18,7 @@ export function offline(data) {
     cell({ cell: id }) {
       const cell = entry(data.cells, id);
       const operands = cell?.operands.map((number) => data.parts[number]);
-      return cell && { ...cell, id, operands, matrix: data.parts[cell.matrix] };
+      return cell ? { ...cell, id, operands, matrix: data.parts[cell.matrix] } : leaves.get(id);
     },
     heads: ({ view }) => data[view],
     links: ({ view, step, head }) =>
@@ -26,7 +29,7 @@ export function offline(data) {
     live: false,
 
     holds({ cell, step }) {
-      if (cell) return Object.hasOwn(data.cells, cell);
+      if (cell) return Object.hasOwn(data.cells, cell) || leaves.has(cell);
       return !step || Object.hasOwn(data.sections, step);
     },
 
@@ -36,4 +39,23 @@ export function offline(data) {
       return answer;
     },
   };
+}
+
+function unpacked(data) {
+  if (!data.gzip) return data;
+  const bytes = Uint8Array.from(atob(data.gzip), (character) => character.charCodeAt(0));
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
+}
+
+/** A weight has no arithmetic, so any window that shows it holds all there is to say. */
+function leafCells({ parts, leaves }) {
+  const cells = new Map();
+  for (const matrix of parts.filter((part) => Object.hasOwn(leaves, part.step))) {
+    const origin = leaves[matrix.step];
+    matrix.texts.forEach((texts, row) => texts.forEach((text, column) => {
+      const id = cellAt(matrix, row, column);
+      cells.set(id, { id, label: id, text, origin, matrix, equations: [], operands: [], reads: [] });
+    }));
+  }
+  return cells;
 }

@@ -1,6 +1,6 @@
 // The first screen: the tokens that go in, one head at work, and the prediction that comes out.
 
-import { card, html } from "./dom.js";
+import { card, html, prose } from "./dom.js";
 import { link } from "./navigation.js";
 import { probabilityBars } from "./prediction.js";
 import { headName, ribbons } from "./ribbons.js";
@@ -16,7 +16,7 @@ export async function overviewView(wanted, run) {
       html("p", { class: "lead tagline" }, say("tagline")),
     ),
     html("div", { class: "summary" },
-      html("dl", { class: "facts" }, facts.map(([name, value]) => html("div", {}, html("dt", {}, name), html("dd", {}, value)))),
+      html("dl", { class: "facts" }, facts.map(([name, value]) => html("div", {}, html("dt", {}, prose(name)), html("dd", {}, value)))),
       run.first && link({ step: run.first }, { id: "next", class: "button primary" }, say("begin"), " →"),
     ),
     card(say("tokens"), tokens.map(tokenRow)),

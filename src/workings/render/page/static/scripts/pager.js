@@ -12,8 +12,8 @@ function partialSides(matrix) {
 
 /** The fields that keep the window still while the reader clicks about in it. */
 export function windowOf(matrix) {
-  const sides = source.live ? partialSides(matrix).filter((side) => !side.ranked) : [];
-  return Object.fromEntries(sides.map((side) => [side.key, side.places[0]]));
+  const field = (side) => (side.ranked ? ["top", matrix.focus[0]] : [side.key, side.places[0]]);
+  return source.live ? Object.fromEntries(partialSides(matrix).map(field)) : {};
 }
 
 export function pagers(cell) {
@@ -24,7 +24,7 @@ function pager({ axis, key, size, places, ranked }, cell) {
   const [first, last] = [places[0], places.at(-1)];
   const total = say("ofSize", { size });
   if (!source.live) {
-    return html("span", { class: "pager" }, axis, " ", ranked ? say("largestFirst") : `${first}–${last} ${total}`);
+    return html("span", { class: "pager" }, axis, " ", ranked ? say("largestFirst") : `${first}${last > first ? `–${last}` : ""} ${total}`);
   }
   const move = (start) => adjust({ ...windowOf(cell.matrix), ...atCell(cell.id), [key]: start });
   const button = (word, sign, start, disabled) =>

@@ -1,44 +1,50 @@
 // The likeliest tokens as bars, under a temperature. The server does the softmax.
 
+import { writeAddress } from "./address.js";
 import { card, fill, html } from "./dom.js";
 import { numeral } from "./matrix.js";
 import { adjust, link, state } from "./navigation.js";
 import { source } from "./source.js";
 import { say } from "./words.js";
 
-/** The view on screen keeps its slider, so that a redraw does not end a drag. */
-let onScreen;
+const PAUSE = 100; // milliseconds between requests while the slider is dragged
+
+/** The elements on screen. A new temperature updates them in place, so that a drag goes on. */
+let shown;
 
 export async function predictionView(wanted) {
   const prediction = await source.ask("prediction", wanted);
 
   function draw() {
+    const address = writeAddress({ ...state, temperature: null });
+    const inPlace = shown?.address === address && shown.slider.isConnected;
+    if (!inPlace) shown = { address, ...controls() };
+    const { slider, output, bars, tokens } = shown;
+
     const temperature = Number(state.temperature ?? 1);
-    const dragged = onScreen?.slider.isConnected && onScreen.moving;
-    if (!dragged) onScreen = controls(temperature);
-    const { slider, shown, bars, tokens } = onScreen;
-    onScreen.moving = Number(slider.value) !== temperature && dragged;
-    fill(shown, temperature.toFixed(2));
+    if (document.activeElement !== slider) slider.value = temperature;
+    fill(output, temperature.toFixed(2));
     fill(bars, html("h2", {}, prediction.heading), probabilityBars(prediction, true));
     fill(tokens, tokenPicker(prediction, { view: "prediction", temperature: state.temperature }));
-    return dragged ? null : [
+    return inPlace ? null : [
       html("h1", {}, say("prediction")),
       html("p", { class: "lead" }, say("temperatureAbout")),
       tokens,
-      card(null, html("label", { class: "temperature" }, say("temperature"), slider, shown), bars),
+      card(null, html("label", { class: "temperature" }, say("temperature"), slider, output), bars),
     ];
   }
   return { here: { place: { stack: null, layer: null, part: "prediction" }, head: null }, draw };
 }
 
-function controls(value) {
-  const parts = { shown: html("output", {}), bars: html("div", {}), tokens: html("div", {}) };
-  const oninput = () => {
-    parts.moving = true;
-    adjust({ temperature: parts.slider.value }, { replace: true });
+function controls() {
+  let timer = null;
+  const send = () => {
+    timer = null;
+    if (slider.isConnected) adjust({ temperature: slider.value }, { replace: true });
   };
-  parts.slider = html("input", { id: "temperature", type: "range", min: 0.05, max: 3, step: 0.05, value, oninput });
-  return parts;
+  const oninput = () => (timer ??= setTimeout(send, PAUSE));
+  const slider = html("input", { id: "temperature", type: "range", min: 0.05, max: 3, step: 0.05, oninput });
+  return { slider, output: html("output", {}), bars: html("div", {}), tokens: html("div", {}) };
 }
 
 /** Choose the token at which the prediction is read. */
@@ -62,23 +68,24 @@ export function probabilityBars({ words, rest }, withLogits = false) {
     html("tr", {},
       html("th", { scope: "row" }, word.label),
       withLogits && html("td", {}, link({ cell: word.logitCell }, {}, numeral(word.logit))),
-      html("td", { class: "wide" }, bar(word.share, word.before)),
-      html("td", {}, link({ cell: word.cell }, { class: "share" }, word.share.text)),
       edited && html("td", { class: "muted" }, word.before.text),
+      html("td", {}, link({ cell: word.cell }, { class: "share" }, word.share.text)),
+      html("td", { class: "wide" }, bar(word.share, word.before)),
     ),
   );
   const others = rest && html("tr", { class: "muted" },
     html("th", { scope: "row" }, say("otherTokens")),
     withLogits && html("td", {}),
-    html("td", { class: "wide" }, bar(rest)),
+    edited && html("td", {}),
     html("td", {}, rest.text),
+    html("td", { class: "wide" }, bar(rest)),
   );
-  const headings = ["token", withLogits && "logit", "", "probability", edited && "beforeEdits"];
+  const headings = ["token", withLogits && "logit", edited && "beforeEdits", "probability"];
   return html("table", { class: "bars" }, headingRow(headings), html("tbody", {}, rows, others));
 }
 
-/** `keys` name the page's words; "" leaves a heading empty, and false leaves it out. */
+/** `keys` name the page's words. False leaves a heading out. */
 export function headingRow(keys) {
-  const cells = keys.filter((key) => key !== false).map((key) => html("th", { scope: "col" }, say(key)));
+  const cells = keys.filter(Boolean).map((key) => html("th", { scope: "col", class: `of-${key}` }, say(key)));
   return html("thead", {}, html("tr", {}, cells));
 }

@@ -5,4 +5,4 @@ import { online } from "./online.js";
 
 const embedded = document.getElementById("embedded");
 
-export const source = embedded ? offline(JSON.parse(embedded.textContent)) : online;
+export const source = embedded ? await offline(embedded.textContent) : online;

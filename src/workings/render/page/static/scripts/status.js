@@ -9,7 +9,7 @@ let pending = 0;
 export async function whileLoading(work) {
   count(1);
   try {
-    await work();
+    return await work();
   } finally {
     count(-1);
   }

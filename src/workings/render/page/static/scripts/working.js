@@ -1,8 +1,9 @@
 // One cell's arithmetic. Every number that comes from a matrix links to its cell there.
 
+import { cellAt } from "./address.js";
 import { form, html } from "./dom.js";
 import { setCell } from "./edits.js";
-import { cellAt, numeral } from "./matrix.js";
+import { numeral } from "./matrix.js";
 import { adjust, link, state } from "./navigation.js";
 import { source } from "./source.js";
 import { say } from "./words.js";
@@ -38,8 +39,8 @@ export function workingPanel(cell, section) {
       source.live && section.editable && editor(cell),
     ),
     html("div", { class: "equations" }, cell.equations.map(([name, forms]) => equation(name, forms, piece))),
-    cell.pickers?.map(([label, value, number]) =>
-      html("p", {}, say("pickedBy"), " ", html("code", {}, label), " = ", operand(value, number)),
+    cell.named?.map(([label, value, number, picks]) =>
+      html("p", {}, say(picks ? "pickedBy" : "copiedFrom"), " ", html("code", {}, label), " = ", operand(value, number)),
     ),
   );
 }
