@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from workings.operations.base import Axes, Backward, Index, Notation, Operand, Term, notation
-from workings.operations.elementwise import Add
+from workings.operations.elementwise import Add, Mask
 from workings.operations.expression import Expression
 from workings.operations.moves import Move, Scatter
 from workings.trace.trace import Trace
@@ -58,9 +58,15 @@ class AddToLast(Add):
 
 def with_last_queries(trace: Trace, every_stack: bool) -> Trace:
     """Add an update of fewer rows to the last tokens: in causal stacks, or in `every_stack`."""
-    for name in [name for name in trace.steps if name.endswith(".residual")]:
+    residuals: list[str] = []
+    for name, step in trace.steps.items():
+        if isinstance(step.operation, Mask) and step.operation.padding:
+            residuals.clear()  # its places count every token, so none may be dropped before it
+        elif step.role == "residual" and isinstance(step.operation, Add):
+            residuals.append(name)
+    for name in residuals:
         step = trace.steps[name]
-        if step.origin is None and (every_stack or trace.config.is_causal(name.partition(".")[0])):
+        if every_stack or trace.config.is_causal(name.partition(".")[0]):
             tokens, queries = (trace.steps[each].shape[0] for each in step.inputs)
             if 0 < queries < tokens:
                 trace = trace.rewritten({name: (AddToLast(LastRows(queries)), step.inputs)})

@@ -89,7 +89,9 @@ def link(
 
     names = tuple(each.name for each in inputs)
     step = Step(name, kind, operation, names, names[: len(used)], axes)
-    lacks = _inherited_lacks(step, used) or clash or _own_lacks(step)
+    lacks = _inherited_lacks(step, used)
+    if not lacks or not all(lacks):  # some head has its inputs
+        lacks = clash or _own_lacks(step) or lacks
     if patch is not None:
         step = step._replace(axes=resized(axes, patch.shape), patch=patch)
         lacks = _lacks_after_patch(step, lacks)

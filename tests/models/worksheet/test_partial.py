@@ -149,3 +149,24 @@ def test_more_ways_to_paste_a_matrix(matrix):
 def test_total_may_also_be_a_token():
     trace = sheet("given:\n  input: |\n    a 1 2\n    grand 3 4\n    total 4 7").trace()
     assert value(trace, "input").tolist() == [[1, 2], [3, 4], [4, 7]]
+
+
+def test_fewer_queries_need_no_residual():
+    trace = last_query(causal=True, residuals=False).trace()
+    assert (value(trace, "residual") == value(trace, "attention.output")).all()
+
+
+def test_no_token_is_dropped_before_a_later_padding_mask():
+    assert last_query(causal=True, padding="a").trace().step("loss").available
+    trace = last_query(causal=True, padding="a", layers=2).trace()
+    assert not trace.step("encoder.0.attention.residual").available
+
+
+def test_one_head_of_scores_still_needs_d_k():
+    trace = sheet("model: {heads: 2}\ngiven:\n  scores[0]: [[1]]").trace()
+    assert trace.step("encoder.0.attention.scaled").missing(0) == ("d_k",)
+
+
+def test_unnamed_tokens_are_not_looked_up_when_read_back():
+    trace = sheet("vocabulary: [a]\ngiven: {w_embed: [[1]], q: [[1]], k: [[2]]}").trace()
+    assert_same_numbers(trace, sheet(worksheet_text(trace)).trace())

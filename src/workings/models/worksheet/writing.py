@@ -107,11 +107,17 @@ def _givens(trace: Trace, vocabulary: Sequence[str] | None) -> list[Step]:
     return givens
 
 
+def _tokens(trace: Trace, stack: str) -> Sequence[str]:
+    """Unnamed tokens get names, unless those would be looked up in a table that lacks them."""
+    ids = trace.steps[f"{stack}.ids"]
+    looked_up = trace.steps[f"{stack}.w_embed"].available and not ids.available
+    return ids.axes[0].labels or [f"t{n}" for n in range(0 if looked_up else ids.shape[0])]
+
+
 def _word_lines(trace: Trace, vocabulary: Sequence[str] | None) -> Iterator[str]:
     lists: dict[str, Sequence[str] | None] = {}
     for key, stack in zip(("tokens", "target"), trace.config.stacks, strict=False):
-        axis = trace.steps[f"{stack}.ids"].axes[0]
-        lists[key] = axis.labels or [f"t{n}" for n in range(axis.size or 0)]
+        lists[key] = _tokens(trace, stack)
     lists |= {"vocabulary": vocabulary, "dimensions": trace.dimensions}
     for key, words in lists.items():
         if words:
@@ -131,7 +137,7 @@ def _options(
 ) -> dict[str, Any]:
     config = trace.config
     usual = {field.name: field.default for field in fields(Config)} | PAPER
-    if len(config.stacks) == 2 and trace.steps["decoder.ids"].shape[0]:
+    if len(config.stacks) == 2 and _tokens(trace, "decoder"):
         usual["architecture"] = config.architecture  # the target says so
     unsaid = {*OPTION_OF.values(), "dropout"} - {"heads", "kv_heads", "token_types"}
     options: dict[str, Any] = {
