@@ -6,7 +6,6 @@ from functools import cached_property
 from workings.explorer.library import Library, Run, RunKey
 from workings.explorer.query import MOST_PASTED, Query
 from workings.lessons.grids import Window, grids_of
-from workings.lessons.lesson import decimals_for
 from workings.lessons.working import TERMS
 from workings.messages import WorkingsError, _, current_language
 from workings.render.page import attention, effects
@@ -16,7 +15,7 @@ from workings.render.page.marks import marks_data
 from workings.render.page.matrices import matrix_data
 from workings.render.page.overview import overview_data, run_data
 from workings.render.page.prediction import prediction_data
-from workings.render.page.sections import head_to_show, section_data
+from workings.render.page.sections import example_cell, head_to_show, section_data
 from workings.render.page.showing import Data, Showing
 from workings.render.page.words import words
 from workings.text.display import shorten
@@ -57,20 +56,21 @@ class Answers:
         return overview_data(self._showing)
 
     def section(self) -> Data:
-        step = self._step()
-        head = head_to_show(step, self._query.whole("head", _FAR))
-        return section_data(self._showing, step, Window(focus=() if head is None else (head,)))
+        return section_data(self._showing, *self._step_and_head())
 
     def cell(self) -> Data:
         showing = self._showing
-        address = locate(showing.trace, self._query.text("cell") or "")
+        if named := self._query.text("cell"):
+            address = locate(showing.trace, named)
+        else:
+            address = example_cell(showing, *self._step_and_head())
         step = showing.trace.step(address.step)
         focus = address.index
         if len(focus) == 2:  # the row that orders a vocabulary, if not the cell's own
             top = self._query.whole("top", step.shape[0] - 1)
             focus = (focus[0] if top is None else top, focus[1])
         window = self._window(step)._replace(focus=focus)
-        (grid,) = grids_of(showing.trace, step, showing.decimals, window)
+        (grid,) = grids_of(showing.trace, step, showing.places(step), window)
         data = Cells(showing).data(address, self._query.whole("terms", MOST_TERMS, 1) or TERMS)
         return data | {"matrix": matrix_data(showing, grid) | {"focus": focus}}
 
@@ -117,9 +117,11 @@ class Answers:
 
     @cached_property
     def _showing(self) -> Showing:
-        trace = self._run.trace
-        decimals = decimals_for(trace, self._query.whole("decimals", 15))
-        return Showing(trace, decimals, self._run.unedited)
+        return Showing(self._run.trace, self._query.whole("decimals", 15), self._run.unedited)
+
+    def _step_and_head(self) -> tuple[Step, int | None]:
+        step = self._step()
+        return step, head_to_show(step, self._query.whole("head", _FAR))
 
     def _step(self) -> Step:
         trace = self._showing.trace

@@ -45,6 +45,8 @@ def build_app(library: Library, start: Data | None = None) -> Starlette:
         except Exception as error:
             with using_language(spoken):
                 return _failure(error)
+        finally:
+            library.trim()
 
     async def ask(request: Request) -> Response:
         question = request.path_params["question"]

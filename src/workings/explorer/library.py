@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
 from workings.messages import WorkingsError, _, current_language
 from workings.models.network import Network, Source
 from workings.models.sources import built_in_names, open_model
@@ -19,7 +21,7 @@ from workings.trace.changes import apply_changes, parse_changes
 from workings.trace.trace import Trace
 
 MEMORY = 2 << 30  # bytes, for all kept runs together; a model's own weights come on top
-MOST_RUNS = 4
+MOST_RUNS = 16
 MOST_TOKENS = 512
 
 # What a model reads until the reader types something. A worksheet brings its own tokens.
@@ -46,20 +48,7 @@ class Run(NamedTuple):
     text: str | None
     own_words: bool  # it is a worksheet's, which takes few other texts or none
     notices: tuple[str, ...]  # such as that part of the text is unknown to the tokenizer
-
-    @property
-    def edited_bytes(self) -> int:
-        """An edit holds a copy of its whole step, outside the trace's budget."""
-        if self.unedited is None:
-            return 0
-        steps, before = self.trace.steps.values(), self.unedited.steps
-        edited = (
-            step
-            for step in steps
-            if step.patch is not None
-            or (step.origin == "given" and step is not before.get(step.name))
-        )
-        return sum(math.prod(step.shape) for step in edited) * self.trace.dtype().itemsize
+    edited_bytes: int = 0  # an edit holds a copy of its whole step
 
 
 class Library:
@@ -68,6 +57,8 @@ class Library:
     ) -> None:
         self.names = list(dict.fromkeys([name, *built_in_names()]))
         self._sources, self._carry, self._memory = {name: source}, carry, memory
+        # One run must fit: its two passes, with and without the edits, and the edits themselves.
+        self._share = memory // 5
         self._runs: OrderedDict[tuple[RunKey, str], Run] = OrderedDict()
         self._lock = threading.Lock()
 
@@ -80,15 +71,20 @@ class Library:
                 return self._runs[kept_as]
         run = self._edited(key) if key.edits else self._recorded(key)
         with self._lock:
-            self._runs[kept_as] = run
-            while len(self._runs) > 1 and self._over_limit():
-                self._runs.popitem(last=False)
-        return run
+            return self._runs.setdefault(kept_as, run)
 
-    def _over_limit(self) -> bool:
-        runs = self._runs.values()
-        traces = {each for run in runs for each in (run.trace, run.unedited) if each}
-        return len(traces) > MOST_RUNS or sum(run.edited_bytes for run in runs) > self._memory // 2
+    def trim(self) -> None:
+        """Forget the least recent runs. Traces grow as they are read, so call it after each use."""
+        with self._lock:
+            while len(self._runs) > 1 and (len(self._runs) > MOST_RUNS or self.size > self._memory):
+                self._runs.popitem(last=False)
+
+    @property
+    def size(self) -> int:
+        """The bytes that the kept runs hold."""
+        runs = list(self._runs.values())
+        traces = {trace for run in runs for trace in (run.trace, run.unedited) if trace}
+        return sum(map(_bytes_kept, traces)) + sum(run.edited_bytes for run in runs)
 
     def _source(self, name: str) -> Source:
         if name not in self.names:
@@ -113,9 +109,7 @@ class Library:
             trace = source.trace(text, key.target)
         for stack in trace.config.stacks:
             _check_length(trace.steps[f"{stack}.ids"].shape[0])
-        # Half of the memory is for values. A run's backward pass has a budget of its own.
-        budget = self._memory // 2 // MOST_RUNS // 2
-        trace = replace(trace, budget=budget, carry=self._carry)
+        trace = replace(trace, budget=self._share, carry=self._carry)
         return Run(trace, None, text, isinstance(source, Worksheet), tuple(notices))
 
     def _edited(self, key: RunKey) -> Run:
@@ -123,11 +117,21 @@ class Library:
         changes, trace = parse_changes(key.edits), plain.trace
         steps = {select(trace, cell).step for cell in changes}
         cells = sum(math.prod(trace.step(name).shape) for name in steps)
-        if cells * trace.dtype().itemsize > self._memory // 2:
+        size = cells * np.dtype(trace.dtype).itemsize
+        if size > self._share:
             raise WorkingsError(
                 _("These edits need more memory than the page may use. Undo some of them.")
             )
-        return plain._replace(trace=apply_changes(trace, changes), unedited=trace)
+        return plain._replace(
+            trace=apply_changes(trace, changes), unedited=trace, edited_bytes=size
+        )
+
+
+def _bytes_kept(trace: Trace) -> int:
+    """With the backward pass, if it has been recorded. A value that both hold counts twice."""
+    backward = vars(trace).get("_trained")
+    own = sum(value.nbytes for value in list(trace._kept.values()))
+    return own + (_bytes_kept(backward) if backward else 0)
 
 
 def _opening_text(source: Source) -> str | None:

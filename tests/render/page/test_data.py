@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from tests.variants import VARIANTS, trace_of
-from workings.lessons.grids import Window
 from workings.models.sources import open_model
 from workings.models.worksheet.reading import worksheet_from
 from workings.render.page.attention import heads_data
@@ -13,7 +12,7 @@ from workings.render.page.diagram import map_data
 from workings.render.page.heat import pooled, shades
 from workings.render.page.matrices import index_at
 from workings.render.page.overview import overview_data, run_data
-from workings.render.page.sections import head_to_show, section_data
+from workings.render.page.sections import example_cell, head_to_show, section_data
 from workings.render.page.showing import Showing
 from workings.trace.addresses import locate
 
@@ -23,12 +22,12 @@ def assert_every_step_shows(trace):
     cells, order = Cells(showing), [step.name for step in trace.reached()]
     for step in trace.reached():
         head = head_to_show(step, 1)
-        section = section_data(showing, step, Window(focus=() if head is None else (head,)), order)
+        section = section_data(showing, step, head, order)
         spots = [(node["column"], node["lane"]) for node in section["flow"]["nodes"]]
         assert len(set(spots)) == len(spots)
         assert all(spots[start][0] < spots[end][0] for start, end in section["flow"]["edges"])
 
-        cell = cells.data(locate(trace, section["example"]))
+        cell = cells.data(example_cell(showing, step, head))
         shown = []
         for number, row, column in cell["reads"]:
             matrix = cell["operands"][number]

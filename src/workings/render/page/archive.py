@@ -15,7 +15,7 @@ from workings.render.page.attention import attention_steps, first_head, heads_da
 from workings.render.page.cells import Cells
 from workings.render.page.matrices import index_at, matrix_data
 from workings.render.page.overview import overview_data, run_data
-from workings.render.page.sections import head_to_show, section_data
+from workings.render.page.sections import example_cell, head_to_show, section_data
 from workings.render.page.selection import shown_grids
 from workings.render.page.showing import Data, Showing
 from workings.render.page.words import words
@@ -26,7 +26,7 @@ MOST_FOLLOWED = 2000  # cells outside the shown windows that clicks can go on to
 _OFFLINE_VIEWS = ("overview", "lesson", "heads", "alignment")
 
 
-def archive_of(trace: Trace, chosen: Sequence[str], decimals: int, window: Window) -> Data:
+def archive_of(trace: Trace, chosen: Sequence[str], decimals: int | None, window: Window) -> Data:
     order = list(dict.fromkeys(select(trace, each).step for each in chosen))
     if any(name not in trace.steps for name in order):
         trace = trace.with_gradients()
@@ -106,9 +106,11 @@ class _Lesson:
         heads = self.sections.setdefault(name, [])
         if any(section["head"] == head for section in heads):
             return
-        window = Window(focus=() if head is None else (head,))
-        section = section_data(self._showing, self._showing.trace.step(name), window, self._order)
-        example = section["example"] if section["example"] in held else held[0]
+        step = self._showing.trace.step(name)
+        section = section_data(self._showing, step, head, self._order)
+        example = held[0]
+        if len(held) > 1 and (wanted := cell_id(*example_cell(self._showing, step, head))) in held:
+            example = wanted
         heads.append(section | {"flow": self._part(section["flow"]), "example": example})
 
     def _part(self, part: Data) -> int:

@@ -56,7 +56,7 @@ def first_head(trace: Trace, cross: bool) -> tuple[Step, int | None]:
 def links_data(showing: Showing, step: Step, head: int) -> Data:
     queries, keys = (labels_of(axis)[:_MOST_LINKED] for axis in step.axes[1:])
     weights = showing.trace.value(step.name)[head, :_MOST_LINKED, :_MOST_LINKED]
-    (grid,) = grids_of(showing.trace, step, showing.decimals, Window(focus=(head,)))
+    (grid,) = grids_of(showing.trace, step, showing.places(), Window(focus=(head,)))
     cut = max(step.shape[1:]) > _MOST_LINKED
     return {
         "step": step.name,

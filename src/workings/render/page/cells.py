@@ -4,6 +4,7 @@ from collections import defaultdict
 from functools import lru_cache
 
 from workings.lessons import spelling
+from workings.lessons.remarks import remarks_on
 from workings.lessons.working import TERMS, Working, work_out
 from workings.operations.base import Index
 from workings.operations.expression import Arithmetic, Call, Expression, Part, Series
@@ -31,10 +32,12 @@ class Cells:
     def data(self, address: Address, terms: int = TERMS) -> Data:
         """`reads` holds each operand as [matrix, row, column]; a linked piece points into it."""
         showing = self._showing
+        step = showing.trace.step(address.step)
+        decimals = showing.places(step)
         longest = _longest_sum(showing.trace.expression(*address))
         terms = max(terms, longest) if longest <= _WHOLE_SUM else terms
-        working = work_out(showing.trace, address, showing.decimals, terms)
-        matrices, reads = self._operands(working)
+        working = work_out(showing.trace, address, decimals, terms)
+        matrices, reads = self._operands(working, decimals)
         numbers = {each.address: number for number, each in enumerate(working.operands)}
         equations = [
             (name, [_pieces(form, numbers) for form in forms]) for name, forms in working.equations
@@ -53,6 +56,9 @@ class Cells:
         before = showing.before(address.step)
         optional = {
             "origin": working.origin,
+            # A view's remarks are about a whole head, and come with its section.
+            "remarks": step.kind != "view"
+            and remarks_on(showing.trace, step, address.index, decimals),
             "shortened": longest > terms,
             # Some operands need their names: a copied cell, and the token's number that picks it.
             "named": [
@@ -62,11 +68,13 @@ class Cells:
             ],
             "before": before is not None
             and differs(working.value, before[address.index])
-            and showing.text(before[address.index]),
+            and showing.text(before[address.index], step),
         }
         return data | {key: value for key, value in optional.items() if value}
 
-    def _operands(self, working: Working) -> tuple[list[Data], list[tuple[int, ...]]]:
+    def _operands(
+        self, working: Working, decimals: int
+    ) -> tuple[list[Data], list[tuple[int, ...]]]:
         trace = self._showing.trace
         groups: dict[tuple[str, int | None], list[Index]] = defaultdict(list)
         for each in working.operands:
@@ -79,7 +87,7 @@ class Cells:
         matrices = []
         for name, head in order:
             places = places_around(trace.step(name), groups[name, head], whole)
-            matrices.append(self._matrix(name, head, places, name in called_x))
+            matrices.append(self._matrix(name, head, places, decimals, name in called_x))
         reads = []
         for each in working.operands:
             number = order.index(_matrix_of(each.address))
@@ -87,9 +95,15 @@ class Cells:
         return matrices, reads
 
     def _build_matrix(
-        self, name: str, head: int | None, places: tuple[tuple[int, ...], ...], called_x: bool
+        self,
+        name: str,
+        head: int | None,
+        places: tuple[tuple[int, ...], ...],
+        decimals: int,
+        called_x: bool,
     ) -> Data:
-        grid = grid_at(self._showing, self._showing.trace.step(name), head, places)
+        trace = self._showing.trace
+        grid = grid_at(trace, trace.step(name), head, places, decimals)
         return matrix_data(self._showing, grid, "X" if called_x else None)
 
 

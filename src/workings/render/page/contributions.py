@@ -27,7 +27,13 @@ def contributions_data(showing: Showing, place: int | None, word: int | None) ->
     prediction = prediction_data(showing, place, most=6)
     place = prediction["place"]
     word = prediction["words"][0]["word"] if word is None else word
-    data = {"prediction": prediction, "word": word, "split": None, "layers": None, "notes": []}
+    data: Data = {
+        "prediction": prediction,
+        "word": word,
+        "split": None,
+        "layers": None,
+        "notes": [],
+    }
     # Not every model has these, which is no mistake of the reader's: the page says why.
     try:
         data["split"] = _split_data(split_logit(trace, place, word))

@@ -5,7 +5,8 @@ from typing import NamedTuple
 from workings.lessons.formulas import symbol
 from workings.render.page.heat import thumbnail
 from workings.render.page.showing import Data, Showing
-from workings.trace.step import Step, shape_text
+from workings.text.written import shape_text
+from workings.trace.step import Step
 from workings.trace.trace import Trace
 
 

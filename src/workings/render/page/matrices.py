@@ -12,7 +12,9 @@ from workings.operations.base import Index
 from workings.render.mathml import mathml
 from workings.render.page.heat import heat
 from workings.render.page.showing import Data, Showing
-from workings.trace.step import Step, shape_text
+from workings.text.written import shape_text
+from workings.trace.step import Step
+from workings.trace.trace import Trace
 
 _SMALL = 80  # cells; operands are shown whole if none has more in a head
 _NEIGHBOURS = 3
@@ -24,7 +26,7 @@ def matrix_data(showing: Showing, grid: Grid, latex: str | None = None) -> Data:
     last = len(step.axes) - 1
     row_axis, column_axis = (last, last - 1) if grid.transposed else (last - 1, last)
     sizes = [side.axis.size for side in (grid.rows, grid.columns) if side]
-    data = {
+    data: Data = {
         "step": step.name,
         "symbol": mathml(latex or symbol(step.name).latex),
         "head": grid.head,
@@ -88,20 +90,20 @@ def places_around(step: Step, cells: Sequence[Index], whole: bool) -> tuple[tupl
 
 
 def grid_at(
-    showing: Showing, step: Step, head: int | None, places: Sequence[tuple[int, ...]]
+    trace: Trace, step: Step, head: int | None, places: Sequence[tuple[int, ...]], decimals: int
 ) -> Grid:
     """A grid of any places on the last two axes; they need not be neighbours."""
-    values = showing.trace.value(step.name)
+    values = trace.value(step.name)
     values = values if head is None else values[head]
     matrix = np.atleast_2d(values[np.ix_(*places)] if places else values)
     sides: list[Side | None] = [
         Side(axis, each) for axis, each in zip(step.axes[-2:], places, strict=True)
     ]
     rows, columns = [None, None, *sides][-2:]
-    transposed = showing.trace.columns and step.role != "ids"
+    transposed = trace.columns and step.role != "ids"
     if transposed:
         rows, columns, matrix = columns, rows, matrix.T
-    texts = matrix_text(matrix, showing.decimals)
+    texts = matrix_text(matrix, decimals)
     return Grid(step.name, head, "", rows, columns, matrix, texts, transposed)
 
 

@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 
+from workings.lessons.formulas import formula_of
 from workings.lessons.grids import Window
 from workings.lessons.lesson import build_section, lesson_steps, what_is_next
-from workings.lessons.purposes import purpose_of
+from workings.lessons.purposes import chapter_of, purpose_of
+from workings.lessons.remarks import remarks_on
 from workings.render.mathml import mathml
 from workings.render.page.diagram import flow_data, place_of
 from workings.render.page.showing import Data, Showing
-from workings.trace.addresses import cell_id
+from workings.trace.addresses import Address
 from workings.trace.gradients import subject_of
 from workings.trace.step import Step
 from workings.trace.trace import Trace
@@ -32,15 +34,26 @@ def head_to_show(step: Step, wanted: int | None) -> int | None:
     return wanted if wanted in complete else next(iter(complete), 0)
 
 
-def section_data(
-    showing: Showing, step: Step, window: Window, order: Sequence[str] | None = None
-) -> Data:
-    """The window's focus begins with the head. `order` replaces the lesson's own."""
-    trace = showing.trace.with_gradients() if is_backward(step) else showing.trace
-    section = build_section(trace, step, showing.decimals, window)
+def example_cell(showing: Showing, step: Step, head: int | None) -> Address:
+    """The cell that the lesson works out, to be shown until the reader picks one."""
+    window = Window(focus=() if head is None else (head,))
+    section = build_section(_holding(showing.trace, step), step, showing.places(step), window)
+    if section.working:
+        return section.working.address
     assert section.values is not None
-    grid = section.values.grids[0]
-    example = section.working.address.index if section.working else grid.index(0, 0)
+    return Address(step.name, section.values.grids[0].index(0, 0))
+
+
+def section_data(
+    showing: Showing, step: Step, head: int | None, order: Sequence[str] | None = None
+) -> Data:
+    """`order` names the steps to walk through, if not those of the whole lesson."""
+    trace = _holding(showing.trace, step)
+    heading, purpose = purpose_of(trace, step)
+    formula = formula_of(trace, step)
+    remarks = []
+    if step.kind == "view":
+        remarks = remarks_on(trace, step, (head or 0, 0, 0), showing.places(step))
     subject = subject_of(trace, step.name).of if is_backward(step) else step.name
     place = place_of(subject)
     readers = [each.name for each in trace.reached() if step.name in each.used]
@@ -49,15 +62,14 @@ def section_data(
     previous, following = _neighbours(trace, step, order)
     return {
         "step": step.name,
-        "head": grid.head,
-        "chapter": section.chapter,
-        "heading": section.heading,
-        "purpose": section.purpose,
-        "formula": section.formula and mathml(section.formula.latex, display=True),
-        "remarks": section.remarks + ([] if following else what_is_next(showing.trace)),
-        "example": cell_id(step.name, example),
+        "head": head,
+        "chapter": chapter_of(step),
+        "heading": heading,
+        "purpose": purpose,
+        "formula": formula and mathml(formula.latex, display=True),
+        "remarks": remarks + ([] if following else what_is_next(showing.trace)),
         "place": place._asdict(),
-        "flow": flow_data(showing, place, grid.head, step.kind == "gradient"),
+        "flow": flow_data(showing, place, head, step.kind == "gradient"),
         "node": _node(trace, step, subject),
         "readers": readers[:_MOST_READERS],
         "previous": _signpost(trace, previous),
@@ -68,6 +80,10 @@ def section_data(
         "editable": step.role != "w_vo",
         "computed": step.origin is None and step.kind != "parameter",
     }
+
+
+def _holding(trace: Trace, step: Step) -> Trace:
+    return trace.with_gradients() if is_backward(step) else trace
 
 
 def _node(trace: Trace, step: Step, subject: str) -> str:
@@ -94,8 +110,7 @@ def _signpost(trace: Trace, name: str | None) -> Data | None:
     if name is None:
         return None
     step = trace.step(name)
-    holder = trace.with_gradients() if is_backward(step) else trace
-    return {"step": name, "heading": purpose_of(holder, step)[0]}
+    return {"step": name, "heading": purpose_of(_holding(trace, step), step)[0]}
 
 
 def _passes(trace: Trace, subject: Step) -> dict[str, str]:

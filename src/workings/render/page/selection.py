@@ -81,7 +81,7 @@ def _cut(showing: Showing, parts: Iterable[tuple[Step, Window]]) -> list[Grid] |
         asked = [len(range(size)[at.start : at.stop]) for size, at in sides if at is not None]
         if math.prod(asked) > MOST_CELLS:
             return None
-        new = grids_of(showing.trace, step, showing.decimals, window)
+        new = grids_of(showing.trace, step, showing.places(step), window)
         grids += new
         cells += sum(grid.values.size for grid in new)
         if cells > MOST_CELLS:

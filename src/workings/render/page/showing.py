@@ -4,9 +4,11 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from workings.lessons.lesson import decimals_for
 from workings.lessons.numbers import number_text
 from workings.operations.base import Axis
 from workings.text.display import token_label
+from workings.trace.step import Step
 from workings.trace.trace import Trace
 
 Data: TypeAlias = dict[str, Any]  # ready for strict JSON
@@ -14,11 +16,14 @@ Data: TypeAlias = dict[str, Any]  # ready for strict JSON
 
 class Showing(NamedTuple):
     trace: Trace
-    decimals: int
+    decimals: int | None = None  # as the reader asked
     unedited: Trace | None = None  # the same run before the reader's edits, if there are any
 
-    def text(self, value: float) -> str:
-        return number_text(float(value), self.decimals)
+    def places(self, step: Step | None = None) -> int:
+        return decimals_for(self.trace, self.decimals, step)
+
+    def text(self, value: float, step: Step | None = None) -> str:
+        return number_text(float(value), self.places(step))
 
     def before(self, name: str) -> np.ndarray | None:
         """A step's values without the edits, if there are edits and it had any."""

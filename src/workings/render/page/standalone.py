@@ -8,7 +8,6 @@ import re
 from collections.abc import Sequence
 
 from workings.lessons.grids import Window
-from workings.lessons.lesson import decimals_for
 from workings.render.page.archive import archive_of
 from workings.render.page.shell import page_html, scripts, styles
 from workings.render.page.showing import Data
@@ -24,7 +23,7 @@ def standalone_html(
     window: Window | None = None,
 ) -> str:
     """The whole run, or the `chosen` steps, each perhaps narrowed as in `weights[3]`."""
-    data = archive_of(trace, chosen, decimals_for(trace, decimals), window or Window())
+    data = archive_of(trace, chosen, decimals, window or Window())
     style = "\n".join(path.read_text(encoding="utf-8") for path in styles())
     modules, start = _import_map(), 'import "workings/main.js";'
     policy = (

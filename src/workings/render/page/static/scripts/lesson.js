@@ -13,15 +13,9 @@ import { say } from "./words.js";
 import { inkOf, readCells, workingPanel } from "./working.js";
 
 export async function lessonView(wanted, run) {
-  let section, cell;
-  if (wanted.cell) {
-    cell = await source.ask("cell", wanted);
-    section = await source.ask("section", { ...wanted, step: cell.matrix.step, head: cell.matrix.head });
-  } else {
-    const head = wanted.head === undefined ? null : Number(wanted.head);
-    section = await source.ask("section", { ...wanted, step: wanted.step ?? run.first, head });
-    cell = await source.ask("cell", { ...wanted, cell: section.example });
-  }
+  // Where the address names no cell, the answer is the step's example.
+  const cell = await source.ask("cell", { ...wanted, step: wanted.step ?? run.first });
+  const section = await source.ask("section", { ...wanted, step: cell.matrix.step, head: cell.matrix.head });
   const marks = wanted.mine && source.live ? await source.ask("marks", wanted) : null;
   const title = wanted.cell ? cell.label : section.step;
   return { here: section, title, draw: () => draw(section, cell, marks) };
@@ -41,7 +35,7 @@ function draw(section, cell, marks) {
     html("div", { class: "tools" }, headPicker(section, cell), passPicker(section, cell), opener),
     html("div", { class: "stage" }, matrices(cell, marks), workingPanel(cell, section)),
     marking,
-    section.remarks.map((remark) => html("p", { class: "remark" }, remark)),
+    [...(cell.remarks ?? []), ...section.remarks].map((remark) => html("p", { class: "remark" }, remark)),
     html("footer", { class: "afterword" }, readers(section, head), source.live && settings()),
   ];
 }

@@ -15,7 +15,8 @@ export async function offline(json) {
       const section = heads?.find((each) => String(each.head) === String(head)) ?? heads?.[0];
       return section && { ...section, flow: data.parts[section.flow] };
     },
-    cell({ cell: id }) {
+    cell(state) {
+      const id = state.cell ?? lookups.section(state)?.example;
       const cell = entry(data.cells, id);
       const operands = cell?.operands.map((number) => data.parts[number]);
       return cell ? { ...cell, id, operands, matrix: data.parts[cell.matrix] } : leaves.get(id);

@@ -6,7 +6,7 @@ import { say } from "./words.js";
 /** Besides the run, the fields that each question reads. */
 const FIELDS = {
   section: ["step", "head"],
-  cell: ["cell", "rows", "columns", "top", "terms"],
+  cell: ["cell", "step", "head", "rows", "columns", "top", "terms"],
   marks: ["mine", "corner"],
   heads: ["view"],
   links: ["view", "step", "head"],
