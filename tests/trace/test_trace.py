@@ -41,7 +41,22 @@ def test_a_small_budget_changes_no_value_and_is_kept_to():
     whole, frugal = trace_of(VARIANTS["paper"]), trace_of(VARIANTS["paper"], budget=2000)
     for name in reversed(whole.steps):
         np.testing.assert_array_equal(frugal.value(name), whole.value(name))
-        assert sum(value.nbytes for value in frugal._kept.values()) <= 2000
+        assert 0 < frugal.kept_bytes <= 2000
+
+
+def test_the_largest_steps_do_not_evict_each_other():
+    sizes = trace_of(VARIANTS["paper"])
+    trace = replace(sizes, budget=2 * sizes.value("logits").nbytes)
+    logits = trace.value("logits")
+    trace.value("probabilities")
+    assert trace.value("logits") is logits
+    assert trace.kept_bytes == trace.budget
+
+
+def test_kept_bytes_counts_the_training_step():
+    trace = trace_of(VARIANTS["paper"])
+    gradient = trace.value("grad.logits")
+    assert trace.kept_bytes >= gradient.nbytes > sum(each.nbytes for each in trace._kept.values())
 
 
 @pytest.mark.parametrize("variant", ["paper", "worksheet", "llama", "summed-heads"])

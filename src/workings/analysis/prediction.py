@@ -7,11 +7,9 @@ import numpy as np
 from workings.analysis.words import spans_of
 from workings.messages import WorkingsError, _
 from workings.operations.base import Axis
-from workings.text.display import shorten
+from workings.text.display import MASK_TOKENS, shorten
 from workings.trace.addresses import entry_text, place_on
 from workings.trace.trace import Trace
-
-MASKS = ("[MASK]", "<mask>")
 
 
 class Position(NamedTuple):
@@ -45,7 +43,7 @@ def find_position(trace: Trace, wanted: str | int | None = None) -> Position:
         place, labels = (axis.size or 1) - 1, axis.labels or ()
         if labels and not predicts_next:
             last_word = max(place - (labels[-1] == "[SEP]"), 0)
-            place = next((i for i, label in enumerate(labels) if label in MASKS), last_word)
+            place = next((i for i, label in enumerate(labels) if label in MASK_TOKENS), last_word)
     return Position(place, label_on(axis, place), predicts_next)
 
 

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from workings.analysis.prediction import (
-    MASKS,
     Guess,
     Position,
     Prediction,
@@ -15,6 +14,7 @@ from workings.analysis.prediction import (
     label_on,
 )
 from workings.messages import WorkingsError, _
+from workings.text.display import MASK_TOKENS
 from workings.trace.addresses import cell_text
 from workings.trace.trace import Trace
 
@@ -93,7 +93,7 @@ def _elsewhere(before: Trace, after: Trace, shown: Position) -> tuple[Elsewhere,
     translates = before.config.architecture == "encoder-decoder"
     others = []
     for place in range(axis.size or 0):
-        if place != shown.place and (translates or label_on(axis, place) in MASKS):
+        if place != shown.place and (translates or label_on(axis, place) in MASK_TOKENS):
             old, new = Prediction.at(before, place), Prediction.at(after, place)
             was, now = int(old.probabilities.argmax()), int(new.probabilities.argmax())
             position = Position(place, label_on(axis, place), shown.predicts_next)

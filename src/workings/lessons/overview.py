@@ -7,13 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from workings.messages import _, ngettext
-from workings.text.display import token_label
+from workings.text.display import MASK_TOKENS, token_label
 from workings.trace.addresses import Address
 from workings.trace.step import Step
 from workings.trace.trace import Trace
 
 _BIG = 20_000  # parameters
-_MASKS = ("[MASK]", "<mask>")
 
 
 class Prediction(NamedTuple):
@@ -88,7 +87,7 @@ def build_overview(trace: Trace) -> Overview:
 def _predictions(trace: Trace, most: int = 5) -> list[Prediction]:
     step = trace.steps["probabilities"]
     tokens, words = _labels(step, 0), step.axes[1].labels
-    masks = [place for place, token in enumerate(tokens) if token in _MASKS]
+    masks = [place for place, token in enumerate(tokens) if token in MASK_TOKENS]
     if trace.config.architecture == "encoder" and not trace.config.causal:
         # With no mask, the last word before the closing special token.
         rows = masks[:3] or [max(len(tokens) - 2, 0)]

@@ -10,6 +10,7 @@ from functools import cache
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 # What English output is made of. Measuring it needs none of the slow-loading Unicode tables.
 _NARROW = frozenset(map(chr, range(32, 127))).union("\xa0×·²³√−ᵀθΔΣεπ∞∇⊙…–“”→━─░▒▓█")
+MASK_TOKENS = ("[MASK]", "<mask>")  # what an encoder is asked to fill in
 _WORD = re.compile(" *[^ ]+")
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from workings.messages import WorkingsError, _, notify
-from workings.text.display import printable, shorten
+from workings.text.display import MASK_TOKENS, printable, shorten
 from workings.text.labels import Spelling, Vocabulary, labels_in_context
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ class Tokenizer:
 
     @property
     def mask_id(self) -> int | None:
-        found = (self.inner.token_to_id(token) for token in ("[MASK]", "<mask>"))
+        found = (self.inner.token_to_id(token) for token in MASK_TOKENS)
         return next((token_id for token_id in found if token_id is not None), None)
 
     @cached_property

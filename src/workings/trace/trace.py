@@ -191,10 +191,20 @@ class Trace:
         kept = self._kept
         if value.nbytes > self.budget >> 12:
             # The biggest go first: attention grids are quickly remade from the small q and k.
+            # Its own inputs go last, or logits and probabilities would take turns to be remade.
             excess = value.nbytes + sum(each.nbytes for each in kept.values()) - self.budget
             while excess > 0 and kept:
-                excess -= kept.pop(max(kept, key=lambda each: kept[each].nbytes)).nbytes
+                first = max(kept, key=lambda each: (each not in step.used, kept[each].nbytes))
+                excess -= kept.pop(first).nbytes
         kept[step.name] = value
+
+    @property
+    def kept_bytes(self) -> int:
+        """The memory that computed values take, with those of the training step if it was made."""
+        with self._lock:
+            own = sum(value.nbytes for value in self._kept.values())
+        trained: Trace | None = vars(self).get("_trained")
+        return own + (trained.kept_bytes if trained else 0)
 
     # New traces from this one.
 
