@@ -23,6 +23,7 @@ class Problem:
     causal: bool = False
     pre_norm: bool = False
     source: int = 0  # tokens of an encoder's output to attend to; 0 for no decoder
+    whole: bool = True  # or else it stops after the first attention
     given: dict = field(default_factory=dict)
     ids: list = field(default_factory=list)
     labels: list = field(default_factory=list)
@@ -56,6 +57,8 @@ def random_problem(random, **fixed):
     for part in ("attention", "cross")[: 1 + bool(problem.source)]:
         for role in "qkvo":
             problem.given[f"{stack}.0.{part}.w_{role}"] = numbers(d, d, limit=0.8)
+    if not problem.whole:
+        return problem
     problem.given[f"{stack}.0.mlp.w_up"] = numbers(d, 5)
     problem.given[f"{stack}.0.mlp.w_down"] = numbers(5, d)
     problem.given["w_unembed"] = numbers(d, 5)
@@ -129,6 +132,8 @@ class Author:
             if part != "cross" or p.source:
                 self._scope = f"{p.stack}.0.{part}."
                 x = self._sublayer(part, x, block)
+                if not p.whole:
+                    return
         self._scope = f"{p.stack}."
         x = self.note("output", self._norm(x) if p.pre_norm else x)
         self._scope = ""

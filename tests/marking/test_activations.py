@@ -1,6 +1,7 @@
 """Activations from transformers, as someone porting a model would dump their own."""
 
 import json
+from functools import partial
 
 import numpy as np
 import pytest
@@ -33,14 +34,14 @@ def dump(name, text, spoil=None):
         workings.load(name).trace(text, text if "t5" in str(name) else None),
     )
     modules, arrays, hooks = dict(model.named_modules()), {}, []
+
+    def keep(key, _module, _inputs, result):
+        arrays[key] = (result[0] if isinstance(result, tuple) else result).clone()
+
     for theirs, ours in (GPT2 | T5).items():
         for layer in range(12):
             if module := modules.get(theirs.format(layer)):
-
-                def keep(_module, _inputs, result, key=ours.format(layer)):
-                    arrays[key] = (result[0] if isinstance(result, tuple) else result).clone()
-
-                hooks.append(module.register_forward_hook(keep))
+                hooks.append(module.register_forward_hook(partial(keep, ours.format(layer))))
     inputs = {"input_ids": torch.tensor(trace["ids"])[None]}
     if model.config.is_encoder_decoder:
         inputs["decoder_input_ids"] = torch.tensor(trace["decoder.ids"])[None]

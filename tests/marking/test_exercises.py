@@ -100,8 +100,12 @@ def test_nothing_is_written_over_unasked(tmp_path, run):
     sheet = tmp_path / "sheets" / "student-01.yaml"
     sheet.write_text("my work")
     refused = run("exercise", "--out", tmp_path)
-    assert refused.exit_code == 2 and "--force" in refused.stderr and sheet.read_text() == "my work"
-    assert run("exercise", "--out", tmp_path, "--force").exit_code == 0 and read(sheet)["given"]
+    assert (
+        refused.exit_code == 2
+        and "--overwrite" in refused.stderr
+        and sheet.read_text() == "my work"
+    )
+    assert run("exercise", "--out", tmp_path, "--overwrite").exit_code == 0 and read(sheet)["given"]
 
 
 def test_names_of_any_kind(tmp_path, run):

@@ -82,6 +82,11 @@ def test_a_mask_argument_that_is_misused(apply_mask, cause):
     assert workings.check_module(student.TakesMask(apply_mask), 2, True).cause == cause
 
 
+def test_an_unknown_bug_gets_no_cause_from_a_misread_mask():
+    report = workings.check_module(student.TakesMask(MASKS["batch"], divisor=1.5), 2, True)
+    assert (report.ok, report.cause) == (False, None), report
+
+
 def test_the_module_and_the_random_state_are_left_as_they_were():
     module = student.Separate("scale-missing")
     module(torch.randn(1, 2, 12))[0].sum().backward()

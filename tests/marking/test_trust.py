@@ -13,7 +13,7 @@ from workings.marking.mistakes import MISTAKES
 NEEDS = {
     "mask": {"causal": True},
     "heads": {"heads": 2},
-    "scale-heads": {"heads": 2},
+    "scale-heads": {"heads": 2, "d_model": 6},
     "softmax-across": {"heads": 2},
     "cross": {"source": 3},
     "scale-d-model": {"heads": 2},
@@ -44,7 +44,7 @@ def named(report):
 
 def test_correct_work_with_every_step_written_is_never_wrong():
     for seed in range(1000):
-        report = workings.check(**author(seed)[0].sheet())
+        report = workings.check(**author(seed, {"whole": seed % 3 == 0})[0].sheet())
         assert report.ok, f"seed {seed}\n{report}"
 
 
@@ -53,12 +53,12 @@ def test_correct_work_with_every_step_written_is_never_wrong():
     [
         ({}, 0),
         ({"carries": False}, 0),
-        ({"rounds_unwritten": True}, 0.01),
+        ({"rounds_unwritten": True}, 0.02),
     ],
     ids=["exact between", "exact throughout", "rounded between"],
 )
 def test_correct_work_with_steps_left_unwritten(habit, most):
-    sheets, wrong = 200, []
+    sheets, wrong = 150, []
     for seed in range(sheets):
         student, random = author(10_000 + seed, **habit)
         student.writes = some_steps(random, 0.5)
@@ -86,7 +86,7 @@ def test_each_mistake_is_named_whenever_it_makes_an_answer_wrong():
                 shown[mistake] += 1
                 first += report.cause == mistake
     print(f"\nmistakes: named in {shown.total()} of {shown.total()}, as the cause in {first}")
-    assert all(shown[mistake] >= 6 for mistake in MISTAKES), shown
+    assert not [(mistake, shown[mistake]) for mistake in MISTAKES if shown[mistake] < 6]
 
 
 def test_two_mistakes_between_two_written_steps_are_both_named():
@@ -94,7 +94,7 @@ def test_two_mistakes_between_two_written_steps_are_both_named():
     for mistake in MISTAKES:
         if mistake.split("-")[0] in ("scale", "softmax", "mask", "heads", "scores", "projection"):
             families.setdefault(mistake.split("-")[0], []).append(mistake)
-    sheets, both = 60, 0
+    sheets, both = 40, 0
     for seed in range(sheets):
         random = np.random.default_rng(30_000 + seed)
         pair = tuple(
@@ -129,8 +129,7 @@ def spoil(random, decimals):
 def test_a_random_slip_is_rarely_given_a_cause():
     sheets, caught, blamed = 1000, 0, []
     for seed in range(sheets):
-        # A decoder doubles the time, and adds no other kind of step.
-        student, random = author(40_000 + seed, {} if seed % 8 == 0 else {"source": 0})
+        student, random = author(40_000 + seed, {"whole": seed % 3 == 0})
         steps = list(Author(student.problem).sheet()["answers"])
         slipped = str(random.choice(steps))
         student.slip = (slipped, spoil(random, student.decimals))

@@ -15,17 +15,23 @@ FORMATS = ("yaml", "xlsx", *PRINTED)
 
 
 def write_exercises(
-    students: Sequence[str], plan: Plan, out: Path, form: str, seed: int, decimals: int, force: bool
+    students: Sequence[str],
+    plan: Plan,
+    out: Path,
+    form: str,
+    seed: int,
+    decimals: int,
+    overwrite: bool,
 ) -> list[Exercise]:
     """`out`/sheets is to hand out. `out`/keys has a worked worksheet for each student."""
     for folder in (out, out / SHEETS, out / KEYS):
         if folder.exists() and not folder.is_dir():
             raise WorkingsError(_("{file} is a file, not a folder.", file=folder))
     earlier = {each for name in (SHEETS, KEYS) for each in (out / name).glob("[!.]*")}
-    if earlier and not force:
+    if earlier and not overwrite:
         raise WorkingsError(
             _(
-                "{folder} already has exercises. Choose another folder, or add --force to "
+                "{folder} already has exercises. Choose another folder, or add --overwrite to "
                 "write over them.",
                 folder=out,
             )

@@ -62,7 +62,7 @@ def command(
             raise WorkingsError(_("{file} is one of the files to mark.", file=out))
 
     if key is None:
-        markings = []
+        markings: list[Marking] = []
         for marking in _each(files, encoding, model, text, target):
             _show(marking, as_json, first=not any(each.marks for each in markings))
             markings.append(marking)

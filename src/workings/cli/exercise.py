@@ -57,7 +57,7 @@ from workings.text.display import command_lines
     show_default=True,
     help="The place that answers must be right to.",
 )
-@click.option("--force", is_flag=True, help="Write over exercises that are already in DIR.")
+@click.option("--overwrite", is_flag=True, help="Write over exercises that are already in DIR.")
 @options.encoding
 @options.language
 def command(
@@ -71,7 +71,7 @@ def command(
     heads: int | None,
     causal: bool,
     decimals: int,
-    force: bool,
+    overwrite: bool,
     encoding: str | None,
 ) -> None:
     """Write a different exercise for each student, with keys.
@@ -87,7 +87,7 @@ def command(
     numbered = [f"student-{n:0{digits}}" for n in range(1, (count or 1) + 1)]
     students = read_roster(names, encoding) if names else numbered
     plan = plan_exercise(first, last, heads, causal)
-    exercises = write_exercises(students, plan, out, form, seed, decimals, force)
+    exercises = write_exercises(students, plan, out, form, seed, decimals, overwrite)
 
     columns = terminal_columns()
     asked = ", ".join(block.key for block in exercises[0].answers)

@@ -99,8 +99,8 @@ class AuthorsPage:
         """What was worked out from rounded numbers is itself rounded, however exactly."""
         values: list[np.ndarray | None] = [self._trace.value(step.name)] if step.available else []
         own = self._latest
-        if own is not None and own.target == step.name and not own.doubts:
-            values.append(own.run({})[step.name])
+        if own is not None and own.target == step.name and not own.doubts({}, run := own.run({})):
+            values.append(run[step.name])
         return values
 
 

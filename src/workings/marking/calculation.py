@@ -66,22 +66,16 @@ class Calculation:
         read = (self._plain.get(name) for step in self.worked for name in step.used)
         return sum(each.size for each in read if each is not None) + _CALL_COST * len(self.worked)
 
-    @cached_property
-    def doubts(self) -> dict[str, np.ndarray]:
-        """For each rounded input, how far each of its cells may be out."""
+    def doubts(self, rewrite: Rewrite, values: Values) -> dict[str, np.ndarray]:
+        """For each rounded input of a run, how far each of its cells may be out."""
         doubts = {}
-        for step in self.order:
-            doubt, value = self._given_doubts.get(step.name), self._plain[step.name]
-            if step.name in self.entered:
-                doubt = self.entered[step.name].doubt
-            if (
-                doubt is not None
-                and value is not None
-                and doubt.shape == value.shape
-                and doubt.any()
-            ):
-                doubts[step.name] = doubt
-        return doubts
+        for step in self._order(rewrite):
+            name, value = step.name, values[step.name]
+            own = self.entered.get(name)
+            doubt = self._given_doubts.get(name) if own is None else own.doubt
+            if doubt is not None and value is not None and doubt.shape == value.shape:
+                doubts[name] = doubt
+        return {name: doubt for name, doubt in doubts.items() if doubt.any()}
 
     def run(self, rewrite: Rewrite) -> Values:
         """Every value on the way to the target."""
@@ -96,7 +90,8 @@ class Calculation:
     def _rerun(
         self, start: Values, rewrite: Rewrite, stale: Rewrite, nudges: Mapping[str, np.ndarray]
     ) -> Values:
-        values, changed = dict(start), set()
+        values = dict(start)
+        changed: set[str] = set()
         for step in self._order(rewrite):
             name, options = step.name, rewrite.get(step.name, {})
             sources = self._sources(step, options)

@@ -23,7 +23,7 @@ from workings.trace.trace import Trace
 
 _RANKS = {mistake: rank for rank, mistake in enumerate(MISTAKES)}
 _BUDGET = 3_000_000_000  # for each stage of the search, in the units of `Calculation.cost`
-_FEWEST_TRIES, _MOST_TRIES = 60, 4_000
+_FEWEST_TRIES, _MOST_TRIES = 48, 4_000
 _NEAR = 0.2  # of the first miss: near enough for rounding or epsilon to be the rest
 _MOST_CHANCE = 0.05  # that some pair fits so few cells by luck
 
@@ -105,6 +105,7 @@ class Search:
         self._trace = self._first.calculation.trace
         self._steps = self._first.calculation.worked if steps is None else steps
         affordable = _BUDGET // max(self._first.calculation.cost, 1)
+        self._costly = affordable < _FEWEST_TRIES  # as deep in a checkpoint
         self._most = min(max(affordable, _FEWEST_TRIES), _MOST_TRIES)
         self._hopeless = np.isnan(self._first.standard.values).all()
         self.cut_short = False
@@ -150,6 +151,9 @@ class Search:
         return sorted(found.values(), key=lambda each: (not each.mistakes, _rank(each)))
 
     def pairs(self) -> list[Candidate]:
+        if self._costly:
+            self.cut_short = True
+            return []
         mistakes = self._distinct(self._mistakes[: self._most])
         conventions = self._distinct(
             c for c in self._conventions if c.conventions[0] not in EPSILONS
@@ -179,7 +183,7 @@ class Search:
 
     def _distinct(self, candidates: Iterable[Candidate]) -> list[Candidate]:
         """Without those that change nothing here, or only what another way already does."""
-        seen = {((), _fingerprint(self._first.expected))}
+        seen: set[tuple[tuple[str, ...], int]] = {((), _fingerprint(self._first.expected))}
         kept = []
         for each in candidates:
             outcome = self._first.outcome(each.rewrite)
@@ -199,13 +203,15 @@ class Search:
             label = (each.mistakes, each.conventions)
             if label not in found and (fit := next(filter(self._fits, self._forms(each)), None)):
                 found[label] = fit
+                if self._costly:
+                    break
         return sorted(found.values(), key=_rank)
 
     def _forms(self, candidate: Candidate) -> Iterator[Candidate]:
         """The candidate, and then with each epsilon that its author may have used."""
         yield candidate
         bare = self._bare
-        if not bare.rewrite or clash(candidate.rewrite, bare.rewrite):
+        if self._costly or not bare.rewrite or clash(candidate.rewrite, bare.rewrite):
             return
         in_norm = not bare.rewrite.keys().isdisjoint(candidate.rewrite)
         if in_norm or self._first.miss_under(candidate.rewrite) < _NEAR * self._first.miss:

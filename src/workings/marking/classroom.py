@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ import numpy as np
 from workings.marking.folders import sheets_in
 from workings.marking.marker import mark_paper
 from workings.marking.marks import Marking
-from workings.marking.paper import Answer
+from workings.marking.paper import Answer, Paper
 from workings.marking.sheets import ENDINGS, open_page, paper_of
 from workings.messages import WorkingsError, _
 from workings.models.worksheet.page import Entry, Page
@@ -125,13 +126,13 @@ def _marked(page: Page, key: _Key) -> Marking:
     count = len(key.page.answers)
     questions, answers = paper.answers[:count], paper.answers[count:]
     own = [_answer_to(question, answers) for question in questions]
-    rereadings = {
-        line: lambda reread=reread: (
-            (other := reread()) and replace(other, answers=other.answers[count:])
-        )
-        for line, reread in paper.rereadings.items()
-    }
-    marking = mark_paper(replace(paper, answers=own, rereadings=rereadings))  # type: ignore[arg-type]
+
+    def reread(line: str) -> Paper | None:
+        other = paper.rereadings[line]()
+        return other and replace(other, answers=other.answers[count:])
+
+    rereadings = {line: partial(reread, line) for line in paper.rereadings}
+    marking = mark_paper(replace(paper, answers=own, rereadings=rereadings))
     return replace(marking, altered=tuple(_altered(page, key)))
 
 

@@ -37,12 +37,13 @@ class Marker:
         self._paper, self._trace, self._diagnose = paper, trace, diagnose
         self._page = AuthorsPage(trace, paper)
         self._habits: Rewrite = {}  # the mistakes and conventions found so far
+        self._so_far: list[Mark] = []
         self._reread: dict[str, dict[str, Mark]] = {}
 
     def marks(self) -> tuple[Mark, ...]:
         places = {name: place for place, name in enumerate(self._trace.steps)}
         ordered = sorted(self._paper.answers, key=lambda each: (places[each.step], each.head or 0))
-        marks: list[Mark] = []
+        marks = self._so_far
         for name, group in itertools.groupby(ordered, key=lambda each: each.step):
             step = self._trace.steps[name]
             answers = [self._laid_out(each) for each in group]
@@ -115,7 +116,7 @@ class Marker:
         else:
             cells = untrue if wrong is None else wrong & untrue
             mark = self._wrong(mark, answer, cells, question.expected, own=True)
-        return self._explained(mark, question, bool(earlier)) if self._diagnose else mark
+        return self._explained(mark, question) if self._diagnose else mark
 
     def _passed(self, mark: Mark, question: Question, follows: bool, after: bool) -> Mark | None:
         """For an answer that is not plainly true. `after`: it comes after other answers."""
@@ -168,10 +169,10 @@ class Marker:
 
     # Its cause.
 
-    def _explained(self, mark: Mark, question: Question, after_others: bool) -> Mark:
+    def _explained(self, mark: Mark, question: Question) -> Mark:
         search = Search(question)
         found = search.singles()
-        if not found and after_others and not question.standard.from_code:
+        if not found and self._so_far and not question.standard.from_code:
             steps = question.calculation.worked
             found = Search(self._unrounded(question, self._habits), steps).singles()
         found = found or search.conventions() or self._by_rereading(mark, question)
@@ -192,8 +193,10 @@ class Marker:
                 other = reread()
                 marks = Marker(other, diagnose=False).marks() if other else ()
                 self._reread[line] = {each.key: each for each in marks}
-            there = self._reread[line].get(mark.key)
-            if there and there.earns_mark:
+            # It must not spoil the answers that were right without it.
+            keys = [mark.key, *(each.key for each in self._so_far if each.verdict == "ok")]
+            there = self._reread[line]
+            if all(key in there and there[key].earns_mark for key in keys):
                 return [Candidate({}, conventions=(line,))]
         return []
 

@@ -14,7 +14,7 @@ AS_MINUS_INFINITY = -999.0  # masks are often -1e9, -10000 or a dtype's lowest v
 FLOAT32 = 2.0**-23
 # Far above float64's own, since two correct programs may order a long calculation differently.
 FLOAT64 = 1e-13
-_EPSILONS = {"float16": 2.0**-10, "bfloat16": 2.0**-7, "float32": FLOAT32}
+DTYPE_EPSILONS = {"float16": 2.0**-10, "bfloat16": 2.0**-7, "float32": FLOAT32}
 _FLOAT32_PRINTOUT = 7  # decimals from which float32's noise shows
 _FULL_PRECISION = 12  # decimals from which text is an array in disguise, as from `.tolist()`
 _STRICTLY = 1 - 1e-9  # in binary, 0.51 − 0.5 may fall a shade under 0.01
@@ -57,8 +57,8 @@ def given_doubt(written: Written) -> np.ndarray | None:
 
 def epsilon_of(written: Written) -> float:
     """The relative noise of the arithmetic that made these numbers."""
-    if written.dtype in _EPSILONS:
-        return _EPSILONS[written.dtype]
+    if written.dtype in DTYPE_EPSILONS:
+        return DTYPE_EPSILONS[written.dtype]
     if written.dtype is None and written.decimals.max(initial=0) < _FLOAT32_PRINTOUT:
         return FLOAT64
     # Float32 results that were printed, or cast to float64, still lie on float32's grid.

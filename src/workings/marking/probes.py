@@ -22,7 +22,7 @@ from workings.trace.recorder import Tokens, record
 from workings.trace.trace import Trace
 from workings.transformer.config import Config
 
-_MOST_FOR_SINGLES, _MOST_FOR_PAIRS = 120, 24  # readings in which mistakes are looked for
+_MOST_FOR_SINGLES, _MOST_FOR_PAIRS = 120, 12  # readings in which mistakes are looked for
 
 
 class Probe(NamedTuple):

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Iterator
-from functools import cached_property, partial
+from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 
@@ -15,6 +16,8 @@ _MOST_NUDGES = 400  # with more doubtful cells than this, their summed effect is
 _SMALL = 1e-4  # keeps the estimate's nudges where the calculation is linear
 _BEYOND_NOISE = 5e5  # times epsilon and the answer's size: no cancellation loses that much
 
+Nudges: TypeAlias = dict[str, np.ndarray]  # by step
+
 
 class Question:
     """One answer, beside one calculation that should lead to it."""
@@ -24,6 +27,7 @@ class Question:
     ) -> None:
         """`start` is how the author is already known to work."""
         self.calculation, self.standard, self.head, self.start = calculation, standard, head, start
+        self._sampled: dict[tuple[str, ...], list[Nudges]] = {}
         self._values = calculation.run(start)
         self.expected = self._part(self._values[calculation.target])
         self.miss = self._worst(self._excess(self._values))
@@ -81,21 +85,22 @@ class Question:
         standard = self.standard
         if standard.from_code and deciding < _BEYOND_NOISE * standard.epsilon * standard.scale:
             noise = np.maximum(self._noise(values, rewrite) - standard.tolerance, 0)
-        if not self.calculation.doubts:
+        doubts = self.calculation.doubts(rewrite, values)
+        if not doubts:
             return noise
 
         # One real set of rounding errors is within the allowance, and shows its order of size.
         least = np.zeros(excess.shape)
-        for nudges in self._samples:
+        for nudges in self._samples(doubts):
             least = np.maximum(least, self._moved(values, rewrite, nudges))
-        most = 4 * math.sqrt(self._doubtful_cells) * least.max()
+        most = 4 * math.sqrt(_count(doubts)) * least.max()
         left = excess - noise
         undecided = (left >= least) & (left <= most)
         if not undecided.any() or (not every_cell and left.max() > most):
             return noise + least
-        return noise + np.maximum(least, self._sensitivity(values, rewrite))
+        return noise + np.maximum(least, self._sensitivity(values, rewrite, doubts))
 
-    def _moved(self, values: Values, rewrite: Rewrite, nudges: dict[str, np.ndarray]) -> np.ndarray:
+    def _moved(self, values: Values, rewrite: Rewrite, nudges: Nudges) -> np.ndarray:
         return self._distance(values, self.calculation.nudged(values, rewrite, nudges))
 
     def _distance(self, values: Values, other: np.ndarray | None) -> np.ndarray:
@@ -105,52 +110,35 @@ class Question:
         distance = np.abs(after - before)
         return np.where(np.isfinite(distance), distance, 0.0)
 
-    @cached_property
-    def _doubtful_cells(self) -> int:
-        return sum(int(np.count_nonzero(doubt)) for doubt in self.calculation.doubts.values())
+    def _samples(self, doubts: Nudges) -> list[Nudges]:
+        if (names := tuple(doubts)) not in self._sampled:
+            random = np.random.default_rng(0)
+            self._sampled[names] = [
+                {name: doubt * random.uniform(-1, 1, doubt.shape) for name, doubt in doubts.items()}
+                # In a small answer, one sample's effects might cancel in every cell.
+                for _sample in range(2 + 8 // self.standard.count)
+            ]
+        return self._sampled[names]
 
-    @cached_property
-    def _samples(self) -> list[dict[str, np.ndarray]]:
-        # In a small answer, one sample's effects might cancel in every cell.
-        random = np.random.default_rng(0)
-        return [
-            {
-                name: doubt * random.uniform(-1, 1, doubt.shape)
-                for name, doubt in self.calculation.doubts.items()
-            }
-            for _sample in range(2 + 8 // self.standard.count)
-        ]
-
-    def _sensitivity(self, values: Values, rewrite: Rewrite) -> np.ndarray:
+    def _sensitivity(self, values: Values, rewrite: Rewrite, doubts: Nudges) -> np.ndarray:
         """For each cell, the sum of what every doubtful input cell can do to it."""
-        if self._doubtful_cells <= _MOST_NUDGES:
-            return np.sum(
-                [self._moved(values, rewrite, each) for each in self._each_cell()], axis=0
-            )
+        if _count(doubts) <= _MOST_NUDGES:
+            return np.sum([self._moved(values, rewrite, each) for each in _cells(doubts)], axis=0)
         # Σ aᵢ·Cauchy is Cauchy with the scale Σ|aᵢ|, and that is the median of its size.
-        random, doubts = np.random.default_rng(0), self.calculation.doubts
+        cauchy = np.random.default_rng(0).standard_cauchy
         draws = (
-            {
-                name: _SMALL * each * random.standard_cauchy(each.shape)
-                for name, each in doubts.items()
-            }
+            {name: _SMALL * each * cauchy(each.shape) for name, each in doubts.items()}
             for _draw in range(_MOST_NUDGES // 2)
         )
         return np.median([self._moved(values, rewrite, each) for each in draws], axis=0) / _SMALL
-
-    def _each_cell(self) -> Iterator[dict[str, np.ndarray]]:
-        for name, doubt in self.calculation.doubts.items():
-            for place in np.flatnonzero(doubt):
-                nudge = np.zeros(doubt.shape)
-                nudge.flat[place] = doubt.flat[place]
-                yield {name: nudge}
 
     def _noise(self, values: Values, rewrite: Rewrite) -> np.ndarray:
         """What floating point does here, found by shaking the last digits of every step."""
         random, epsilon = np.random.default_rng(0), self.standard.epsilon
 
         def shaken(cells: np.ndarray, units: int = 1) -> np.ndarray:
-            return cells * (1 + units * epsilon * random.uniform(-1, 1, np.shape(cells)))
+            noisy = cells * (1 + units * epsilon * random.uniform(-1, 1, np.shape(cells)))
+            return np.where(cells < -1e7, cells, noisy)  # a mask's −1e9 is the same in every cell
 
         shaking: dict[str, dict[str, object]] = {}
         for step in self.calculation.order:
@@ -162,3 +150,15 @@ class Question:
         distance = self._distance(values, other)
         typical = np.maximum(row_maximum(distance), distance.mean())
         return (16 if epsilon <= FLOAT32 else 4) * typical
+
+
+def _count(doubts: Nudges) -> int:
+    return sum(int(np.count_nonzero(doubt)) for doubt in doubts.values())
+
+
+def _cells(doubts: Nudges) -> Iterator[Nudges]:
+    for name, doubt in doubts.items():
+        for place in np.flatnonzero(doubt):
+            nudge = np.zeros(doubt.shape)
+            nudge.flat[place] = doubt.flat[place]
+            yield {name: nudge}

@@ -14,7 +14,6 @@ from workings.operations.positions import Rotate, Sinusoid
 from workings.operations.products import Product
 from workings.operations.rows import CrossEntropy, Normalise, Softmax
 from workings.trace.step import Step
-from workings.trace.trace import round_half_up
 
 _FINEST = 6
 _MOST_ALONE = 6  # unwritten steps that are each tried as the only rounded one
@@ -27,10 +26,9 @@ class Rounder(NamedTuple):
     cut: bool = False
 
     def __call__(self, values: Any) -> Any:
-        if not self.cut:
-            return round_half_up(values, self.decimals)
-        unit = 10.0**self.decimals
-        return np.trunc(values * unit * (1 + 1e-14)) / unit
+        # Binary fractions fall a shade short of what decimal arithmetic gives, as in 0.3 − 0.1.
+        units = np.abs(values) * 10.0**self.decimals + 1e-7
+        return np.copysign(np.floor(units + (0 if self.cut else 0.5)), values) / 10.0**self.decimals
 
 
 def rounding_note(question: Question, way: Rewrite) -> str | None:
@@ -61,15 +59,16 @@ def rounding_note(question: Question, way: Rewrite) -> str | None:
 
 
 def _describe(plan: Rewrite, decimals: int) -> str:
+    unit = f"{10.0**-decimals:.{decimals}f}"
     kinds = {option for options in plan.values() for option in options}
     if kinds <= {"constant", "reciprocal", "e"}:
         return _(
             "It comes out so with a constant, such as √d_k, rounded to {unit}.",
-            unit=f"{10.0**-decimals:.{decimals}f}",
+            unit=unit,
         )
     return _(
         "It comes out so when numbers on the way are rounded to {unit}, in: {steps}.",
-        unit=f"{10.0**-decimals:.{decimals}f}",
+        unit=unit,
         steps=", ".join(dict.fromkeys(name.rpartition(".")[2] for name in plan)),
     )
 

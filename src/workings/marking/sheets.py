@@ -9,7 +9,7 @@ import numpy as np
 
 from workings.marking.marker import mark_paper
 from workings.marking.marks import Explanation, Marking
-from workings.marking.matching import FLOAT64, epsilon_of, given_doubt
+from workings.marking.matching import DTYPE_EPSILONS, FLOAT64, given_doubt
 from workings.marking.paper import Answer, Paper
 from workings.messages import WorkingsError, _
 from workings.models.worksheet.page import Page
@@ -63,7 +63,9 @@ def paper_of(sheet: Worksheet, against_key: bool = False) -> Paper:
         as_answers(sheet.answers),
         sheet.name,
         doubts=_doubts(sheet.givens, trace),
-        epsilon=max((epsilon_of(each.written) for each in sheet.givens), default=FLOAT64),
+        epsilon=max(
+            [FLOAT64, *(DTYPE_EPSILONS.get(each.written.dtype or "", 0) for each in sheet.givens)]
+        ),
         decimals=sheet.decimals or 0,
         against_key=against_key,
         rereadings={

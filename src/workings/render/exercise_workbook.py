@@ -50,7 +50,7 @@ def workbook_bytes(exercise: Exercise) -> bytes:
             sheet.write_string(row, 1, ", ".join(words))
             row += 1
 
-    ranges = []
+    ranges: list[list[object]] = []
     sections = (("given", _("Given"), exercise.givens), ("answers", _("Answers"), exercise.answers))
     for section, heading, blocks in (each for each in sections if each[2]):
         sheet.write_string(row + 1, 0, heading, style["heading"])

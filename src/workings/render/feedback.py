@@ -44,6 +44,8 @@ class Feedback(NamedTuple):
 
 
 def feedback_on(mark: Mark, marking: Marking, most_cells: int = MOST_CELLS) -> Feedback:
+    if marking.subject == "code":  # these are cells of a probe's random numbers
+        most_cells = min(most_cells, 3)
     rows, workings = _cells(mark, marking, most_cells) if mark.cells else ((), ())
     return Feedback(
         mark,
@@ -119,6 +121,8 @@ def _cells(
         ]
     except WorkingsError:  # the author's earlier answers have shapes that do not fit
         worked = []
+    if worked and len(worked[0].equations) > 1:  # a softmax or a norm takes many lines
+        worked = worked[:1]
     return rows, tuple(each for each in worked if each.equations)
 
 

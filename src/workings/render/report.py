@@ -52,7 +52,7 @@ def shown_marks(marking: Marking) -> tuple[Sequence[Mark], list[str]]:
     if place is None:
         return (), []
     later = [mark for mark in marks[place + 1 :] if mark.verdict == "wrong"]
-    notes = [ngettext("{n} step before it agrees.", "All {n} steps before it agree.", place)]
+    notes = [ngettext("{n} step before it agrees.", "The {n} steps before it agree.", place)]
     if later:
         others = dict.fromkeys(cause for mark in later for cause in mark.causes)
         notes.append(

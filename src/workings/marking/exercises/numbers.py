@@ -89,7 +89,8 @@ class Drawer:
         found: dict[Confusion, Step] = {}
         for scope, group in itertools.groupby(self._plan.asked, key=_scope):
             steps = list(group)
-            ways = {"": {}} | {m: way for (own, m), way in self._mistakes.items() if own == scope}
+            ways: dict[str, Rewrite] = {"": {}}
+            ways |= {m: way for (own, m), way in self._mistakes.items() if own == scope}
             outcomes = _outcomes(trace, steps, ways)
             for mistake, way in ways.items():
                 first = next((step for step in steps if step.name in way), None)

@@ -60,8 +60,9 @@ def _model(two_stacks: bool, heads: int, causal: bool) -> tuple[Trace, dict[str,
     rows = {"encoder": _SOURCE, "decoder": _TARGET} if two_stacks else {"encoder": _SENTENCE}
     vocabulary = [*(word for row in rows.values() for word in row), _END]
     labels = [*list(rows.values())[-1][1:], _END]
-    options = {"heads": heads, "causal": causal, "vocabulary_size": len(vocabulary)}
-    config = Config(**PAPER | SIZES | options | {"architecture": "-".join(rows)})
+    options: dict[str, Any] = {"heads": heads, "causal": causal, "vocabulary_size": len(vocabulary)}
+    options["architecture"] = "-".join(rows)
+    config = Config(**PAPER | SIZES | options)
     tokens = {stack: Tokens(row, [*map(vocabulary.index, row)]) for stack, row in rows.items()}
     trace = record(
         config, tokens, {}, vocabulary=vocabulary, labels=[*map(vocabulary.index, labels)]

@@ -85,7 +85,9 @@ def _signatures(module: nn.Module, causal: bool) -> Iterator[Style]:
     masks.sort(key=lambda name: "pad" in name)
     # Whatever else it cannot do without is the input: x, or the same x as query, key and value.
     required = [each.name for each in parameters if each.default is each.empty]
-    switches = {name: causal for name in names if "causal" in name and name not in masks}
+    switches: dict[str, Any] = {
+        name: causal for name in names if "causal" in name and name not in masks
+    }
     for each in parameters:  # as in `masked=False`
         if each.name in masks and isinstance(each.default, bool):
             switches[each.name] = causal

@@ -31,9 +31,9 @@ def parts_of(module: nn.Module) -> dict[str, nn.Module]:
             for key, value in {**item._modules, **own}.items():
                 visit(f"{name}.{key}" if name else key, value)
         elif isinstance(item, list | tuple | dict):
-            for key, value in item.items() if isinstance(item, dict) else enumerate(item):
+            for place, value in item.items() if isinstance(item, dict) else enumerate(item):
                 if isinstance(value, nn.Module):
-                    visit(f"{name}.{key}", value)
+                    visit(f"{name}.{place}", value)
 
     visit("", module)
     return dict(found.values())
