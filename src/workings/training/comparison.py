@@ -23,7 +23,7 @@ from workings.training.recipe import Recipe
 from workings.training.settings import usual_learning_rate
 
 FORMAT = "workings-comparison"
-PLAN, RESULTS, PLOT = "comparison.json", "results.csv", "curves.png"
+FILES = PLAN, RESULTS, PLOT = "comparison.json", "results.csv", "curves.png"
 
 
 @dataclass(frozen=True)
@@ -115,13 +115,13 @@ def _begin(plan: Plan, handling: job.Handling, out: Path) -> None:
                 )
             )
     elif handling.overwrite:
-        runs.remove_files(out, (PLAN, RESULTS, PLOT))
+        runs.remove_files(out, FILES)
         for folder in earlier:
             runs.remove_files(folder, runs.FILES)
             with suppress(OSError):  # they stay if they hold anything else
                 folder.rmdir()
                 folder.parent.rmdir()
-    elif earlier or any((out / name).exists() for name in (PLAN, RESULTS, PLOT)):
+    elif (earlier and not handling.resume) or any((out / name).exists() for name in FILES):
         raise WorkingsError(
             _(
                 "{folder} already holds a comparison. Go on with it with --resume, replace it "

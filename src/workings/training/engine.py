@@ -39,7 +39,7 @@ class _Linear(torch.autograd.Function):
         return _product(padded, weight, bias)[: len(x)]
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:  # type: ignore[override]
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
         x, weight = ctx.saved_tensors
         rows, gradient = len(gradient), _with_usual_rows(gradient)
         # The left factor gets copied in order to transpose it, so make that the narrower one.
@@ -51,12 +51,16 @@ class _Linear(torch.autograd.Function):
         return _product(gradient, weight.T)[:rows], at_weight, at_bias
 
 
-def _with_usual_rows(x: Tensor) -> Tensor:
-    """Add rows of zeros, up to one of 16 sizes between each power of two and the next.
+def usual_rows(rows: int) -> int:
+    """Rounded up to one of 16 sizes between each power of two and the next.
 
     oneDNN compiles and keeps a kernel for each shape: 2 ms and half a megabyte every time.
     """
-    extra = -len(x) % 2 ** max(len(x).bit_length() - 5, 0)
+    return rows + -rows % 2 ** max(rows.bit_length() - 5, 0)
+
+
+def _with_usual_rows(x: Tensor) -> Tensor:
+    extra = usual_rows(len(x)) - len(x)
     return torch.cat([x, x.new_zeros(extra, x.shape[1])]) if extra else x.contiguous()
 
 

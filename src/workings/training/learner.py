@@ -1,15 +1,16 @@
 """One step of training: the forward pass, the loss, the gradients and the update."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from workings.models.network import Network
-from workings.training.batches import Batch, Batches
+from workings.training.batches import Batch
 from workings.training.dropout import Dropout
-from workings.training.engine import TrainingEngine
+from workings.training.engine import TrainingEngine, usual_rows
 from workings.training.module import TransformerModule
 from workings.training.settings import Settings
 from workings.training.team import Team
@@ -25,17 +26,15 @@ class _Predictor(nn.Module):
         super().__init__()
         self.model, self._dropout = model, dropout
 
-    def forward(self, batch: Batch, wanted: np.ndarray) -> Tensor:
-        """wanted: [batch, token] of bool -> [wanted token, vocabulary]"""
+    def forward(self, batch: Batch, places: np.ndarray) -> Tensor:
+        """places: [row], into the flattened batch -> [row, vocabulary]"""
         dropout = self._dropout if self.model.training else None
         t = TrainingEngine(self.model.config, dict(self.model.named_parameters()), dropout)
         sources = None if batch.sources is None else t.tensor(batch.sources)
         x = self.model.last_states(
             t, t.tensor(batch.inputs), batch.lengths, sources, batch.source_lengths
         ).flatten(0, 1)
-        if not wanted.all():
-            x = x.index_select(0, t.tensor(np.flatnonzero(wanted)))
-        return forward.unembed(t, x)
+        return forward.unembed(t, x.index_select(0, t.tensor(places)))
 
 
 class Learner:
@@ -56,8 +55,9 @@ class Learner:
 
         matrices = [value for name, value in self._parameters.items() if _is_matrix(name)]
         others = [value for name, value in self._parameters.items() if not _is_matrix(name)]
+        groups: list[dict[str, Any]] = [{"params": matrices}, {"params": others, "weight_decay": 0}]
         self._optimiser = torch.optim.AdamW(
-            [{"params": matrices}, {"params": others, "weight_decay": 0.0}],
+            groups,
             betas=(0.9, 0.98),
             weight_decay=settings.weight_decay,
             fused=True,
@@ -76,11 +76,15 @@ class Learner:
         if self._dropout:
             self._dropout.begin(step, first_row=0 if idle else share.start)
 
-        real = _real_tokens(own)
-        logits = self._predict_together(own, real)
-        labels = torch.as_tensor(own.labels[real], device=logits.device)
-        loss, gradient = loss_and_gradient(logits, labels, self._settings.label_smoothing or 0.0)
-        logits.backward(gradient.zero_() if idle else gradient)
+        places = _real_places(own)
+        # Spare rows now save the engine from padding the largest tensor of the step.
+        logits = self._predict_together(own, np.resize(places, usual_rows(len(places))))
+        count = 0 if idle else len(places)
+        labels = torch.as_tensor(own.labels.flat[places[:count]], device=logits.device)
+        cells = logits.data  # autograd does not need the logits again
+        loss = _turn_into_gradient(cells[:count], labels, self._settings.label_smoothing or 0.0)
+        cells[count:] = 0
+        logits.backward(cells)
 
         # DistributedDataParallel averages over processes; the mean over tokens is wanted.
         self._scale_and_clip(self._team.size / int(batch.lengths.sum()))
@@ -88,7 +92,7 @@ class Learner:
             group["lr"] = learning_rate
         self._optimiser.step()
         self._optimiser.zero_grad()
-        return 0.0 if idle else loss.item()
+        return loss.item()
 
     def _scale_and_clip(self, scale: float) -> None:
         gradients = [value.grad for value in self._parameters.values() if value.grad is not None]
@@ -98,22 +102,17 @@ class Learner:
         torch._foreach_mul_(gradients, factor)
 
     @torch.no_grad()
-    def logits(self, batch: Batch, wanted: np.ndarray) -> Tensor:
+    def mean_loss(self, batches: Iterable[Batch]) -> float:
         """Without dropout."""
-        self.model.eval()
-        try:
-            return self._predict(batch, wanted)
-        finally:
-            self.model.train()
-
-    def mean_loss(self, batches: Batches | list[Batch]) -> float:
         total, tokens = 0.0, 0
+        self.model.eval()
         for batch in batches:
-            real = _real_tokens(batch)
-            logits = self.logits(batch, real)
-            labels = torch.as_tensor(batch.labels[real], device=logits.device)
+            places = _real_places(batch)
+            logits = self._predict(batch, places)
+            labels = torch.as_tensor(batch.labels.flat[places], device=logits.device)
             total += nn.functional.cross_entropy(logits, labels, reduction="sum").item()
             tokens += len(labels)
+        self.model.train()
         return total / tokens
 
     # What a checkpoint holds.
@@ -137,25 +136,23 @@ class Learner:
             state["step"].fill_(step)
 
 
-@torch.no_grad()
-def loss_and_gradient(logits: Tensor, labels: Tensor, smoothing: float) -> tuple[Tensor, Tensor]:
-    """The summed cross-entropy, and the gradient at the logits of its label-smoothed form.
+def _turn_into_gradient(logits: Tensor, labels: Tensor, smoothing: float) -> Tensor:
+    """Overwrite the logits with the loss's gradient, and give the summed plain cross-entropy.
 
-    That gradient is softmax − target. Written out, it takes a third of autograd's passes over
-    the largest tensor of the step.
+    With label smoothing too, the gradient is softmax − target. Written out like this, it takes
+    two passes over the logits and no new memory.
     """
-    places = (torch.arange(len(labels), device=labels.device), labels)
-    log_probabilities = logits.log_softmax(-1)
-    loss = -log_probabilities[places].sum()
-    gradient = log_probabilities.exp_()
+    right = (torch.arange(len(labels), device=labels.device), labels)
+    probabilities = torch.softmax(logits, -1, out=logits)
+    loss = -probabilities[right].clamp(min=torch.finfo(logits.dtype).tiny).log().sum()
     if smoothing:
-        gradient -= smoothing / logits.shape[-1]
-    gradient[places] -= 1 - smoothing
-    return loss, gradient
+        probabilities -= smoothing / logits.shape[-1]
+    probabilities[right] -= 1 - smoothing
+    return loss
 
 
-def _real_tokens(batch: Batch) -> np.ndarray:
-    return np.arange(batch.inputs.shape[1]) < batch.lengths[:, None]
+def _real_places(batch: Batch) -> np.ndarray:
+    return np.flatnonzero(np.arange(batch.inputs.shape[1]) < batch.lengths[:, None])
 
 
 def _is_matrix(name: str) -> bool:

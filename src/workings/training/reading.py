@@ -92,17 +92,17 @@ def part_from(items: Iterable[Any]) -> Part:
     numbered = enumerate(chain(first, items), 1)
     skipped = Skipped(_("The data"))
     if first and isinstance(first[0], str):
-        texts = ((number, *_strings([item], 1, number)) for number, item in numbered)
+        texts = ((number, _strings([item], 1, number)[0]) for number, item in numbered)
         part = Part(None, Texts(_usable_texts(texts, skipped)))
     else:
-        pairs = ((number, *_strings(item, 2, number)) for number, item in numbered)
+        pairs: Iterable[Any] = ((number, *_strings(item, 2, number)) for number, item in numbered)
         part = Part.of_pairs(_usable_pairs(pairs, skipped))
     if not len(part):
         raise WorkingsError(_("There is nothing to train on: the data is empty."))
     return part
 
 
-def _strings(item: Any, count: int, number: int) -> Any:
+def _strings(item: Any, count: int, number: int) -> list[str]:
     cells = list(item) if isinstance(item, Iterable) and not isinstance(item, str | Mapping) else []
     if len(cells) != count or not all(isinstance(cell, str) for cell in cells):
         raise WorkingsError(
