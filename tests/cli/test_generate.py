@@ -102,7 +102,7 @@ SAMPLING = ["--temperature", 0.7, "--top-k", 20, "--top-p", 0.8, "--seed"]
 
 
 def closing_commands(report):
-    return [shlex.split(line)[1:] for line in report.splitlines()[-2:]]
+    return [shlex.split(line)[1:] for line in report.replace("\\\n", "").splitlines()[-2:]]
 
 
 @pytest.mark.parametrize("kind", ["gpt2", "llama", "t5"])

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from scripts.catalogues import PACKAGE
+from scripts.catalogues import PACKAGE, source_messages
 from workings.messages import locale_language
 
 VARIABLES = ("LANGUAGE", "LC_ALL", "LC_MESSAGES", "LANG")
@@ -53,7 +53,7 @@ def fields_of(message):
 
 
 def test_every_message_is_a_literal_that_is_given_its_fields():
-    faults, checked = [], 0
+    faults, checked, extracted = [], 0, source_messages()
     for path in PACKAGE.rglob("*.py"):
         for call in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             if not isinstance(call, ast.Call) or getattr(call.func, "id", "") not in (
@@ -64,6 +64,8 @@ def test_every_message_is_a_literal_that_is_given_its_fields():
             message, given = call.args[0], {keyword.arg for keyword in call.keywords}
             if isinstance(message, ast.JoinedStr | ast.BinOp):
                 faults.append(f"{path.name}:{call.lineno} is built at run time")
+            elif isinstance(message, ast.Constant) and message.value not in extracted:
+                faults.append(f"{path.name}:{call.lineno} is hidden from the catalogues")
             elif isinstance(message, ast.Constant) and None not in given:
                 checked += 1
                 given |= {"n"} if call.func.id == "ngettext" else set()

@@ -7,7 +7,7 @@ import numpy as np
 from workings.cli.tracing import Run
 from workings.lessons.lesson import lesson_steps
 from workings.lessons.overview import build_overview
-from workings.messages import _
+from workings.messages import _, current_language, locale_language
 from workings.render.terminal import paragraph, terminal_columns
 from workings.text.display import command_lines
 from workings.trace.addresses import cell_text
@@ -20,11 +20,12 @@ Suggestion = tuple[str, list[list[str]]]  # what it does, and each command's wor
 
 def suggestions_text(run: Run, trace: Trace, overview: bool) -> str:
     columns = terminal_columns()
+    language = [] if current_language() == locale_language() else ["--lang", current_language()]
     lines = []
     for purpose, commands in (_after_an_overview if overview else _after_a_lesson)(run, trace):
         lines += paragraph(purpose, columns)
         for words in commands:
-            lines += command_lines(["workings", *words], columns)
+            lines += command_lines(["workings", *words, *language], columns)
     return "\n".join(lines)
 
 

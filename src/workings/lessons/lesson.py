@@ -18,6 +18,7 @@ from workings.messages import _, ngettext
 from workings.operations.base import Index
 from workings.operations.elementwise import Mask, Scale
 from workings.operations.moves import Copy
+from workings.text.display import sentences
 from workings.text.written import shape_text
 from workings.trace.addresses import Address, select
 from workings.trace.step import Step
@@ -223,7 +224,7 @@ def _introduction(trace: Trace, decimals: int) -> list[str]:
                 decimals=trace.carry,
             )
         )
-    return [*filter(None, [trace.about.strip()]), " ".join(notes)]
+    return [*filter(None, [trace.about.strip()]), sentences(*notes)]
 
 
 def what_is_next(trace: Trace) -> list[str]:

@@ -8,7 +8,7 @@ from workings.lessons.numbers import number_text
 from workings.messages import N_, _, ngettext
 from workings.operations.base import Index
 from workings.operations.positions import Sinusoid, pair_columns
-from workings.text.display import token_label
+from workings.text.display import sentences, token_label
 from workings.trace.addresses import cell_text
 from workings.trace.step import Step
 from workings.trace.trace import Trace
@@ -140,7 +140,7 @@ def _low_rank(trace: Trace, step: Step, index: Index, show: Show) -> list[str]:
                 full=full,
             )
         )
-    return [" ".join(remarks)]
+    return [sentences(*remarks)]
 
 
 def _likeliest(trace: Trace, step: Step, index: Index, show: Show) -> list[str]:

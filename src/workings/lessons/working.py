@@ -94,6 +94,11 @@ class Level(NamedTuple):
     left_out: int
 
 
+def part_name(name: str) -> str:
+    """A named part as the reader sees it. Symbols such as m_hat stay as they are."""
+    return _(_PART_NAMES[name]) if name in _PART_NAMES else name
+
+
 def origin_of(step: Step, index: Index) -> str | None:
     if step.is_set(index):
         return _("given")
@@ -193,7 +198,7 @@ class _Writer:
                     self.cells.setdefault(Address(cell.step, cell.index), cell)
                 return Shown(number_text(node.value, self.decimals), node)
             case Part():
-                name = _(_PART_NAMES.get(node.name, node.name))
+                name = part_name(node.name)
                 if node.name not in self._parts:
                     value = evaluate(node.expression)
                     self._parts[node.name] = number_text(value, self.inner_decimals)

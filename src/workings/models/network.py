@@ -52,7 +52,7 @@ class Network:
         if text is None or not text.strip():
             raise WorkingsError(
                 _(
-                    'The text is empty. Give {model} a sentence, such as "Hello World".',
+                    "The text is empty. Put a sentence in quotes after {model}.",
                     model=self.name,
                 )
             )

@@ -12,7 +12,7 @@ from workings.analysis.whatif import Comparison, Elsewhere, Shift
 from workings.lessons.numbers import fixed, number_text
 from workings.messages import N_, _, ngettext
 from workings.render.terminal import paragraph
-from workings.text.display import pad, shorten, token_label, width
+from workings.text.display import aligned, shorten, token_label
 from workings.trace.step import shape_text
 
 Row = Sequence[str]
@@ -34,12 +34,7 @@ _ATTENTION = {
 
 
 def _table(sides: str, rows: Iterable[Row]) -> list[str]:
-    """`sides` has < or > for each column."""
-    columns = [
-        [pad(cell, max(map(width, column)), right=side == ">") for cell in column]
-        for side, column in zip(sides, zip(*rows, strict=True), strict=True)
-    ]
-    return ["  ".join(["", *cells]).rstrip() for cells in zip(*columns, strict=True)]
+    return [f"  {line}" for line in aligned(rows, sides)]
 
 
 def _page(*blocks: list[str]) -> str:

@@ -9,7 +9,13 @@ from workings.decoding.beam import BeamStep
 from workings.decoding.sampling import Choice, softmax
 from workings.decoding.strategy import Strategy
 from workings.messages import N_, _
-from workings.text.display import pad, printable, shell_word, shorten, width, wrap
+from workings.text.display import (
+    aligned,
+    command_lines,
+    printable,
+    shorten,
+    wrap,
+)
 
 if TYPE_CHECKING:
     from workings.text.tokenizer import Tokenizer
@@ -195,7 +201,7 @@ class ChoiceReport:
             ["explain", *arguments],
             ["why", f"logits[{len(read) - 1},{token}]", *arguments],
         ]
-        lines = ["  workings " + " ".join(map(shell_word, command)) for command in commands]
+        lines = [line for each in commands for line in command_lines(["workings", *each], COLUMNS)]
         return "\n".join([_paragraph(advice), *lines])
 
     # Tokens as text. They are quoted, because " the" and "the" are different tokens.
@@ -223,9 +229,4 @@ def _paragraph(*sentences: str) -> str:
 
 def _table(rows: list[list[str]], left: int, least: Sequence[int] = ()) -> list[str]:
     """Text in the first `left` columns, numbers in the rest. `least` keeps the steps aligned."""
-    widths = [max(map(width, column)) for column in zip(*rows, strict=True)]
-    widths[: len(least)] = map(max, widths, least)
-    return [
-        "".join("  " + pad(cell, widths[i], right=i >= left) for i, cell in enumerate(row)).rstrip()
-        for row in rows
-    ]
+    return [f"  {line}" for line in aligned(rows, "<" * left + ">", least=least)]

@@ -8,7 +8,7 @@ from typing import Any
 
 from workings.messages import N_, _, ngettext
 from workings.models.presets import Preset
-from workings.text.display import pad, printable, width, wrap
+from workings.text.display import aligned, printable, width, wrap
 from workings.trace.counts import Counts, Parameter
 from workings.transformer.config import Config
 
@@ -106,7 +106,7 @@ def _matrices(counts: Counts) -> list[str]:
         layer = sum(each.count for each in parameters)
         rows.append((f"{stack}.{span}", "", ""))
         rows += [_row(f"  {each.name}", each) for each in parameters]
-        rows.append((f"  {_('one layer')}", "", f"{layer:,}"))
+        rows.append(("  " + _("one layer"), "", f"{layer:,}"))
         if several:
             times = _("× {count} layers", count=len(numbers))
             rows.append((f"  {times}", "", f"{layer * len(numbers):,}"))
@@ -266,13 +266,8 @@ def _paragraphs(*texts: str) -> list[str]:
 
 def _table(rows: Sequence[Row], text_columns: int = 1, indent: bool = False) -> list[str]:
     """The first `text_columns` are aligned on the left, and the numbers on the right."""
-    widths = [max(map(width, column)) for column in zip(*rows, strict=True)]
-    margin = "  " * indent
-    gap = "   " if len(margin) + sum(widths) + 3 * (len(widths) - 1) <= COLUMNS else "  "
-    return [
-        margin
-        + gap.join(
-            pad(cell, widths[place], right=place >= text_columns) for place, cell in enumerate(row)
-        ).rstrip()
-        for row in rows
-    ]
+    sides, margin = "<" * text_columns + ">", "  " * indent
+    lines = aligned(rows, sides, gap="   ")
+    if len(margin) + max(map(width, lines)) > COLUMNS:
+        lines = aligned(rows, sides)
+    return [margin + line for line in lines]

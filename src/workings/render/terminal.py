@@ -149,7 +149,8 @@ def lesson_text(lesson: Lesson, columns: int) -> str:
             chapter = section.chapter
             lines += [*_rule(chapter, columns, "━"), ""]
         count = f"{number}. " if lesson.introduction else ""
-        lines += [*wrap(f"{count}{section.heading}:  {section.step.name}", columns), ""]
+        heading = _("{heading}: {step}", heading=section.heading, step=section.step.name)
+        lines += [*wrap(count + heading, columns), ""]
         for block in _section_blocks(section, columns - len(_INDENT)):
             lines += [*indented(block), ""]
     for text in lesson.closing:

@@ -3,7 +3,7 @@
 import os
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 
 # Control characters, line separators, direction overrides and lone surrogates.
@@ -11,6 +11,7 @@ _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff
 # What English output is made of. Measuring it needs none of the slow-loading Unicode tables.
 _NARROW = frozenset(map(chr, range(32, 127))).union("\xa0×·²³√−ᵀθΔΣεπ∞∇⊙…–“”→━─░▒▓█")
 MASK_TOKENS = ("[MASK]", "<mask>")  # what an encoder is asked to fill in
+_HELD = 40  # columns: a shorter run with no-break spaces stays whole, even in Chinese
 _WORD = re.compile(" *[^ ]+")
 
 
@@ -23,7 +24,12 @@ def _chinese_unit() -> re.Pattern[str]:
 
 def _units(text: str) -> list[str]:
     """The runs of `text` that a line may not break inside."""
-    return (_WORD if _NARROW.issuperset(text) else _chinese_unit()).findall(text)
+    if _NARROW.issuperset(text):
+        return _WORD.findall(text)
+    units: list[str] = []
+    for word in _WORD.findall(text):
+        units += [word] if "\xa0" in word and width(word) < _HELD else _chinese_unit().findall(word)
+    return units
 
 
 def printable(text: str, lines: bool = False) -> str:
@@ -94,6 +100,22 @@ def fill(units: Sequence[str], columns: int, indent: str, hanging: str) -> list[
         line += unit.lstrip(" ") if empty else unit
         empty = False
     return [each.replace("\xa0", " ") for each in (*lines, line)]
+
+
+def aligned(
+    rows: Iterable[Sequence[str]], sides: str, gap: str = "  ", least: Sequence[int] = ()
+) -> list[str]:
+    """A table's lines. `sides` has < or > for each column; the last serves any further ones."""
+    rows = list(rows)
+    widths = [max(map(width, column)) for column in zip(*rows, strict=True)]
+    widths[: len(least)] = map(max, widths, least)
+    right = [side == ">" for side in sides.ljust(len(widths), sides[-1])]
+    return [gap.join(map(pad, row, widths, right)).rstrip() for row in rows]
+
+
+def sentences(*parts: str) -> str:
+    """Sentences run together. Full-width punctuation brings its own space."""
+    return re.sub("(?<=[。！？]) ", "", " ".join(parts))
 
 
 def shell_word(word: str) -> str:

@@ -15,6 +15,7 @@ from workings.lessons.formulas import formula_of
 from workings.lessons.grids import Side
 from workings.lessons.lesson import decimals_for
 from workings.lessons.purposes import chapter_of, purpose_of
+from workings.lessons.working import part_name
 from workings.messages import WorkingsError, _
 from workings.operations.base import Index
 from workings.render.document.model import one_line
@@ -184,7 +185,7 @@ class _Writer:
         labels = [[], [], *(Side(a, tuple(range(a.size or 0))).labels for a in step.axes)][-2:]
         for row, label in enumerate(labels[0]):
             self._text(self._sheet, block.place(row, -1), label, "label")
-        parts = ["", *(_(name.replace("_", " ")) for name in filler.parts)] if labels[1] else []
+        parts = ["", *map(part_name, filler.parts)] if labels[1] else []
         for column, label in enumerate([*labels[1], *parts]):
             self._text(self._sheet, block.place(-1, column), label, "label")
 
