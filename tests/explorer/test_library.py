@@ -1,5 +1,7 @@
 """Kept runs are reused, and stay within their memory."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -37,3 +39,10 @@ def test_runs_stay_within_the_memory_and_give_the_same_numbers():
 def test_an_edit_too_big_to_hold_is_refused():
     with pytest.raises(WorkingsError, match="memory"):
         library_of(100_000).run(RunKey("numbers", edits=("w_up[0,0]=1",)))
+
+
+@pytest.mark.parametrize(("context", "text"), [(64, "three hundred and five"), (3, "a")])
+def test_a_model_opens_on_a_text_that_it_has_room_for(context, text):
+    network = open_model("numbers")
+    network = replace(network, config=replace(network.config, context=context))
+    assert Library("short", network).run(RunKey("short", target="一")).text == text

@@ -26,14 +26,14 @@ from workings.models.sources import open_model
 @click.option(
     "--memory",
     metavar="GB",
-    type=click.FloatRange(0.1, 4096),
-    default=2.0,
+    type=click.IntRange(min=1),
+    default=2,
     show_default=True,
     help="The most to keep of computed steps and edits.",
 )
 @options.decimals
 @options.language
-def command(run: Run, port: int, no_browser: bool, memory: float, decimals: int | None) -> None:
+def command(run: Run, port: int, no_browser: bool, memory: int, decimals: int | None) -> None:
     """Explore a model in the browser: click any number to see where it comes from.
 
     The page opens MODEL (hello by default) and the built-in models, and nothing else. Only this
@@ -50,7 +50,7 @@ def command(run: Run, port: int, no_browser: bool, memory: float, decimals: int 
 
     with listen(port) as listener:
         source = open_model(run.model, run.encoding, run.fill)
-        library = Library(run.model, source, run.carry, int(memory * 2**30))
+        library = Library(run.model, source, run.carry, memory << 30)
         # A mistake in the arguments is reported here, before any browser opens.
         library.run(RunKey(run.model, run.text, run.target, run.changes))
         start = {"text": run.text, "target": run.target, "set": run.changes, "decimals": decimals}

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from workings.explorer.opening import opening_text
 from workings.messages import WorkingsError, _, current_language
 from workings.models.network import Network, Source
 from workings.models.sources import built_in_names, open_model
@@ -23,14 +24,6 @@ from workings.trace.trace import Trace
 MEMORY = 2 << 30  # bytes, for all kept runs together; a model's own weights come on top
 MOST_RUNS = 16
 MOST_TOKENS = 512
-
-# What a model reads until the reader types something. A worksheet brings its own tokens.
-_OPENING_TEXTS = {
-    "decoder": "A very smart student who is",
-    "encoder": "The capital of France is [MASK].",
-    "encoder-decoder": "three hundred and five",
-}
-_PROMPTED_TEXT = "translate English to German: The house is wonderful."
 
 
 class RunKey(NamedTuple):
@@ -84,7 +77,7 @@ class Library:
         """The bytes that the kept runs hold."""
         runs = list(self._runs.values())
         traces = {trace for run in runs for trace in (run.trace, run.unedited) if trace}
-        return sum(map(_bytes_kept, traces)) + sum(run.edited_bytes for run in runs)
+        return sum(trace.kept_bytes for trace in traces) + sum(run.edited_bytes for run in runs)
 
     def _source(self, name: str) -> Source:
         if name not in self.names:
@@ -102,7 +95,7 @@ class Library:
 
     def _recorded(self, key: RunKey) -> Run:
         source = self._source(key.model)
-        text = key.text or _opening_text(source)
+        text = key.text or opening_text(source)
         if isinstance(source, Network):  # before a translator sets about a long text
             _check_length(len(source.encode(text)))
         with _notices() as notices:
@@ -125,22 +118,6 @@ class Library:
         return plain._replace(
             trace=apply_changes(trace, changes), unedited=trace, edited_bytes=size
         )
-
-
-def _bytes_kept(trace: Trace) -> int:
-    """With the backward pass, if it has been recorded. A value that both hold counts twice."""
-    backward = vars(trace).get("_trained")
-    own = sum(value.nbytes for value in list(trace._kept.values()))
-    return own + (_bytes_kept(backward) if backward else 0)
-
-
-def _opening_text(source: Source) -> str | None:
-    if not isinstance(source, Network):
-        return None
-    config = source.config
-    if config.architecture == "encoder-decoder" and config.position == "relative":
-        return _PROMPTED_TEXT  # T5 is told its task
-    return _OPENING_TEXTS[config.architecture]
 
 
 def _check_length(tokens: int) -> None:

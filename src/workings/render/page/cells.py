@@ -10,8 +10,8 @@ from workings.operations.base import Index
 from workings.operations.expression import Arithmetic, Call, Expression, Part, Series
 from workings.render.page.matrices import (
     differs,
+    fit_whole,
     grid_at,
-    is_small,
     matrix_data,
     place_in,
     places_around,
@@ -83,7 +83,7 @@ class Cells:
         order = sorted(groups, key=lambda key: (used.index(key[0]), key[1]))
         legend = working.formula.legend if working.formula else ()
         called_x = {name for text, name in legend if text == "X"}
-        whole = all(is_small(trace.step(name)) for name in (working.address.step, *dict(order)))
+        whole = fit_whole(trace.step(working.address.step), (trace.step(each[0]) for each in order))
         matrices = []
         for name, head in order:
             places = places_around(trace.step(name), groups[name, head], whole)

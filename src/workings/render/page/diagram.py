@@ -68,8 +68,7 @@ def flow_data(showing: Showing, place: Place, head: int | None, backward: bool) 
         step = steps.get(f"grad.{name}", steps[name]) if backward else steps[name]
         label = symbol(name).text
         if name in outside:
-            is_source = name.endswith(("encoder.output", "position_bias")) and len(outside) > 1
-            label = name.removeprefix("decoder.") if is_source else "X"
+            label = _outside_label(name, place)
         label = label.replace("_", " ") if label.islower() else label
         nodes.append(
             {
@@ -86,6 +85,13 @@ def flow_data(showing: Showing, place: Place, head: int | None, backward: bool) 
     numbers = {name: number for number, name in enumerate(feeds)}
     edges = [(numbers[each], numbers[name]) for name, used in feeds.items() for each in used]
     return {"nodes": nodes, "edges": edges}
+
+
+def _outside_label(name: str, place: Place) -> str:
+    """Formulas call the incoming vectors X, but cross-attention has two such inputs."""
+    if place.part == "cross":
+        return name.partition(".")[0]
+    return "position_bias" if name.endswith("position_bias") else "X"
 
 
 def _picture(trace: Trace, step: Step, head: int | None) -> list | None:

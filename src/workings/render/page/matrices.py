@@ -1,7 +1,7 @@
 """Windows on a step's numbers: its own, and those that bring a cell's operands into view."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from workings.text.written import shape_text
 from workings.trace.step import Step
 from workings.trace.trace import Trace
 
-_SMALL = 80  # cells; operands are shown whole if none has more in a head
+_SMALL = 70  # cells of a head; operands with no more than this between them are shown whole
 _NEIGHBOURS = 3
 
 
@@ -66,8 +66,9 @@ def _side_data(side: Side | None, position: int, last: int) -> Data | None:
     }
 
 
-def is_small(step: Step) -> bool:
-    return math.prod(step.shape[-2:]) <= _SMALL
+def fit_whole(result: Step, operands: Iterable[Step]) -> bool:
+    sizes = [math.prod(step.shape[-2:]) for step in (result, *operands)]
+    return max(sizes[0], sum(sizes[1:])) <= _SMALL
 
 
 def places_around(step: Step, cells: Sequence[Index], whole: bool) -> tuple[tuple[int, ...], ...]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from workings.analysis.prediction import find_position
 from workings.lessons.formulas import formula_of
 from workings.lessons.grids import Window
 from workings.lessons.lesson import build_section, lesson_steps, what_is_next
@@ -37,6 +38,8 @@ def head_to_show(step: Step, wanted: int | None) -> int | None:
 def example_cell(showing: Showing, step: Step, head: int | None) -> Address:
     """The cell that the lesson works out, to be shown until the reader picks one."""
     window = Window(focus=() if head is None else (head,))
+    if step.name in ("logits", "probabilities"):  # in a long text, the first window would miss it
+        window = Window(focus=(min(find_position(showing.trace).place, step.shape[0] - 1),))
     section = build_section(_holding(showing.trace, step), step, showing.places(step), window)
     if section.working:
         return section.working.address

@@ -40,12 +40,20 @@ export function cellId(step, index) {
 /** The name of the cell that a matrix shows at this row and column. */
 export function cellAt(matrix, row, column) {
   const index = matrix.head === null ? [] : [matrix.head];
-  for (const [side, place] of [[matrix.rows, row], [matrix.columns, column]]) {
+  for (const [side, place] of [
+    [matrix.rows, row],
+    [matrix.columns, column],
+  ]) {
     if (side) index[side.position] = side.places[place];
   }
   return cellId(matrix.step, index);
 }
 
 export function indexOf(id) {
-  return id.match(/\[(.*)\]/)?.[1].split(",").map(Number) ?? [];
+  return (
+    id
+      .match(/\[(.*)\]/)?.[1]
+      .split(",")
+      .map(Number) ?? []
+  );
 }

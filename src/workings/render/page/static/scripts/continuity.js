@@ -3,7 +3,10 @@
 export function keepingPlace(redraw) {
   const focused = document.activeElement;
   const onNumber = focused.matches("[data-cell]");
-  const scrolled = [...document.querySelectorAll("[id][data-scrolls]")].map((each) => [each.id, each.scrollLeft]);
+  const scrolled = [...document.querySelectorAll("[id][data-scrolls]")].map((each) => [
+    each.id,
+    each.scrollLeft,
+  ]);
 
   redraw();
 

@@ -12,17 +12,38 @@ export async function contributionsView(wanted) {
   const { prediction, word, split, layers, notes } = await source.ask("contributions", wanted);
   const view = "contributions";
   const candidate = (each) =>
-    link({ view, place: prediction.place, word: each.word }, { id: `word-${each.word}`, "aria-current": each.word === word }, each.label);
+    link(
+      { view, place: prediction.place, word: each.word },
+      { id: `word-${each.word}`, "aria-current": each.word === word },
+      each.label,
+    );
 
   const draw = () => [
     html("h1", {}, say(view)),
-    split && html("p", { class: "lead" }, say("leadAbout", { ...split, logit: numeral(split.logit), lead: numeral(split.lead) })),
+    split &&
+      html(
+        "p",
+        { class: "lead" },
+        say("leadAbout", { ...split, logit: numeral(split.logit), lead: numeral(split.lead) }),
+      ),
     notes.map((note) => html("p", { class: "remark" }, note)),
     tokenPicker(prediction, { view }),
-    html("div", { class: "picker tokens" }, html("span", {}, say("candidate")), prediction.words.map(candidate)),
-    html("div", { class: "cards" },
+    html(
+      "div",
+      { class: "picker tokens" },
+      html("span", {}, say("candidate")),
+      prediction.words.map(candidate),
+    ),
+    html(
+      "div",
+      { class: "cards" },
       split && card(say("largestParts"), largestParts(split), totals(split)),
-      layers && card(say("byLayer"), html("p", { class: "muted" }, say("byLayerAbout", layers)), byLayer(layers)),
+      layers &&
+        card(
+          say("byLayer"),
+          html("p", { class: "muted" }, say("byLayerAbout", layers)),
+          byLayer(layers),
+        ),
     ),
     split?.rows.length > 0 && card(say("everyPart"), everyPart(split), legend(split.legend)),
   ];
@@ -35,10 +56,16 @@ function partLink({ step, head }, attributes, text) {
 
 function largestParts({ largest }) {
   const rows = largest.map((part) =>
-    html("tr", {},
+    html(
+      "tr",
+      {},
       html("th", { scope: "row", class: "name" }, partLink(part, {}, part.name)),
-      html("td", { class: "wide" },
-        html("span", { class: ["bar", "two-way", part.shade < 0 && "negative"] },
+      html(
+        "td",
+        { class: "wide" },
+        html(
+          "span",
+          { class: ["bar", "two-way", part.shade < 0 && "negative"] },
           html("i", { vars: { length: Math.abs(part.shade) / 2 } }),
         ),
       ),
@@ -49,31 +76,53 @@ function largestParts({ largest }) {
 }
 
 function totals(split) {
-  const items = split.totals.map(([kind, total]) => html("div", {}, html("dt", {}, kind), html("dd", {}, numeral(total))));
+  const items = split.totals.map(([kind, total]) =>
+    html("div", {}, html("dt", {}, kind), html("dd", {}, numeral(total))),
+  );
   return html("dl", { class: "facts small" }, items);
 }
 
 function everyPart({ rows }) {
   const longest = rows.reduce((most, row) => (row.parts.length > most.parts.length ? row : most));
-  const headings = longest.parts.map((part) => html("th", { scope: "col" }, part.head ?? say("mlpBox")));
-  const cell = (part) => html("td", {}, partLink(part, { ...shaded(part.shade), title: part.name }, numeral(part.text)));
-  return html("div", { class: "matrix scroller" },
-    html("table", {},
+  const headings = longest.parts.map((part) =>
+    html("th", { scope: "col" }, part.head ?? say("mlpBox")),
+  );
+  const cell = (part) =>
+    html("td", {}, partLink(part, { ...shaded(part.shade), title: part.name }, numeral(part.text)));
+  return html(
+    "div",
+    { class: "matrix scroller" },
+    html(
+      "table",
+      {},
       html("tr", {}, html("td", { class: "axes" }, say("head")), headings),
-      rows.map(({ name, parts }) => html("tr", {}, html("th", { scope: "row", class: "name" }, name), parts.map(cell))),
+      rows.map(({ name, parts }) =>
+        html("tr", {}, html("th", { scope: "row", class: "name" }, name), parts.map(cell)),
+      ),
     ),
   );
 }
 
 function byLayer({ stages }) {
   const rows = stages.map(({ layer, step, likeliest, share, rank }) =>
-    html("tr", {},
+    html(
+      "tr",
+      {},
       html("th", { scope: "row" }, link({ step }, {}, layer ?? say("input"))),
-      html("td", { class: "guesses" }, likeliest.map((token) => html("span", {}, token))),
+      html(
+        "td",
+        { class: "guesses" },
+        likeliest.map((token) => html("span", {}, token)),
+      ),
       html("td", { class: "muted" }, rank),
       html("td", {}, share.text),
       html("td", { class: "wide" }, bar(share)),
     ),
   );
-  return html("table", { class: "bars" }, headingRow(["layer", "likeliest", "rank", "probability"]), html("tbody", {}, rows));
+  return html(
+    "table",
+    { class: "bars" },
+    headingRow(["layer", "likeliest", "rank", "probability"]),
+    html("tbody", {}, rows),
+  );
 }

@@ -58,7 +58,11 @@ export function menu(attributes, choices, chosen, choose) {
   const options = choices.map(([value, label]) =>
     html("option", { value, selected: String(value) === String(chosen) }, label),
   );
-  return html("select", { ...attributes, onchange: (event) => choose(event.target.value) }, options);
+  return html(
+    "select",
+    { ...attributes, onchange: (event) => choose(event.target.value) },
+    options,
+  );
 }
 
 export function range(count) {

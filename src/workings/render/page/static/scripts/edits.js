@@ -35,15 +35,24 @@ export function headSwitch(step, head) {
 export function editsBar(run) {
   if (!run.edits?.length) return null;
   const chips = run.edits.map(({ edit, label, step }) =>
-    html("span", { class: "edit" },
+    html(
+      "span",
+      { class: "edit" },
       link({ step }, {}, label),
       html("button", { "aria-label": say("undo"), onclick: () => undo(edit) }, "×"),
     ),
   );
-  return html("div", { class: "edits" },
+  return html(
+    "div",
+    { class: "edits" },
     html("b", {}, say("edits")),
     chips,
-    html("button", { id: "undo-all", class: "plain", onclick: () => adjust({ set: [] }) }, say("undoAll")),
-    state.view !== "changes" && link({ view: "changes" }, { class: "onward" }, say("changes"), " →"),
+    html(
+      "button",
+      { id: "undo-all", class: "plain", onclick: () => adjust({ set: [] }) },
+      say("undoAll"),
+    ),
+    state.view !== "changes" &&
+      link({ view: "changes" }, { class: "onward" }, say("changes"), " →"),
   );
 }

@@ -11,10 +11,12 @@ export async function changesView(wanted) {
   const { tables, prediction, loss } = await source.ask("changes", wanted);
   const draw = () => [
     html("h1", {}, say("changes")),
-    prediction && card(prediction.heading,
-      probabilityBars(prediction),
-      loss && html("p", {}, say("lossChange", { before: loss[0], after: loss[1] })),
-    ),
+    prediction &&
+      card(
+        prediction.heading,
+        probabilityBars(prediction),
+        loss && html("p", {}, say("lossChange", { before: loss[0], after: loss[1] })),
+      ),
     html("p", { class: "lead" }, say(wanted.set.length ? "changesAbout" : "noEdits")),
     html("div", { class: "cards" }, tables.map(stageTable)),
   ];
@@ -22,37 +24,75 @@ export async function changesView(wanted) {
 }
 
 export async function gradientsView(wanted) {
-  const { unavailable, loss, updates, updatedLoss, first, tables } = await source.ask("gradients", wanted);
-  const fact = (word, step, text) => html("div", {}, html("dt", {}, say(word)), html("dd", {}, link({ step }, {}, text)));
+  const { unavailable, loss, updates, updatedLoss, first, tables } = await source.ask(
+    "gradients",
+    wanted,
+  );
+  const fact = (word, step, text) =>
+    html("div", {}, html("dt", {}, say(word)), html("dd", {}, link({ step }, {}, text)));
   const draw = () => [
     html("h1", {}, say("gradients")),
-    unavailable ? html("p", { class: "remark" }, unavailable) : [
-      html("p", { class: "lead" }, say("gradientsAbout")),
-      html("div", { class: "summary" },
-        html("dl", { class: "facts" },
-          fact("loss", "loss", loss),
-          updates && fact("updated", "updated.loss", updatedLoss ?? html("small", {}, say("seeNumbers"), " →")),
-        ),
-        first && link({ step: first }, { id: "walk-back", class: "button primary" }, say("walkBack"), " →"),
-      ),
-      html("div", { class: "cards" }, tables.map(stageTable)),
-    ],
+    unavailable
+      ? html("p", { class: "remark" }, unavailable)
+      : [
+          html("p", { class: "lead" }, say("gradientsAbout")),
+          html(
+            "div",
+            { class: "summary" },
+            html(
+              "dl",
+              { class: "facts" },
+              fact("loss", "loss", loss),
+              updates &&
+                fact(
+                  "updated",
+                  "updated.loss",
+                  updatedLoss ?? html("small", {}, say("seeNumbers"), " →"),
+                ),
+            ),
+            first &&
+              link(
+                { step: first },
+                { id: "walk-back", class: "button primary" },
+                say("walkBack"),
+                " →",
+              ),
+          ),
+          html("div", { class: "cards" }, tables.map(stageTable)),
+        ],
   ];
   return { draw };
 }
 
 function stageTable({ steps, tokens, texts, shades, cells, legend: scale }) {
   const rows = steps.map((step, row) =>
-    html("tr", {},
+    html(
+      "tr",
+      {},
       html("th", { scope: "row", class: "name" }, link({ step }, {}, step)),
       texts[row].map((text, column) =>
-        html("td", {}, link({ cell: cells[row][column] }, { ...shaded(shades[row][column]), tabindex: column ? -1 : 0 }, text)),
+        html(
+          "td",
+          {},
+          link(
+            { cell: cells[row][column] },
+            { ...shaded(shades[row][column]), tabindex: column ? -1 : 0 },
+            text,
+          ),
+        ),
       ),
     ),
   );
-  const headings = tokens.map((token) => html("th", { scope: "col", class: "token", title: token }, token));
-  return card(null,
-    html("div", { class: "matrix scroller" }, html("table", {}, html("tr", {}, html("td", {}), headings), rows)),
+  const headings = tokens.map((token) =>
+    html("th", { scope: "col", class: "token", title: token }, token),
+  );
+  return card(
+    null,
+    html(
+      "div",
+      { class: "matrix scroller" },
+      html("table", {}, html("tr", {}, html("td", {}), headings), rows),
+    ),
     legend(scale),
   );
 }

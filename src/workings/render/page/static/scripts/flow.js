@@ -15,12 +15,19 @@ export function flow({ nodes, edges }, { step, head }) {
   const lanes = Math.max(...nodes.map((node) => node.lane)) + 1;
   const wires = edges.map(([from, to]) => {
     const current = nodes[from].step === step || nodes[to].step === step;
-    return svg("path", { class: ["wire", current && "current"], d: route(nodes[from], nodes[to], nodes) });
+    return svg("path", {
+      class: ["wire", current && "current"],
+      d: route(nodes[from], nodes[to], nodes),
+    });
   });
   const viewBox = `0 0 ${columns * COLUMN} ${TOP + lanes * LANE}`;
 
-  return html("nav", { class: "flow", id: "flow", "aria-label": say("flow"), "data-scrolls": true },
-    html("div", { vars: { columns, lanes } },
+  return html(
+    "nav",
+    { class: "flow", id: "flow", "aria-label": say("flow"), "data-scrolls": true },
+    html(
+      "div",
+      { vars: { columns, lanes } },
       svg("svg", { viewBox, preserveAspectRatio: "none", "aria-hidden": true }, wires),
       nodes.map((node) => stepButton(node, node.step === step, head)),
     ),
@@ -34,7 +41,9 @@ function stepButton(node, current, head) {
     title: `${node.step}  ${node.shape}`,
     "aria-current": current && "step",
   };
-  return link({ step: node.step, head }, attributes,
+  return link(
+    { step: node.step, head },
+    attributes,
     html("i", { class: [node.stacked && "stacked"] }, node.shades && picture(node.shades)),
     html("span", {}, prose(node.label)),
   );

@@ -7,15 +7,23 @@ import { source } from "./source.js";
 import { say } from "./words.js";
 
 // Each in its own language, so that a reader can find theirs from any other.
-const LANGUAGES = [["en", "English"], ["zh-Hans", "简体中文"], ["zh-Hant", "繁體中文"]];
+const LANGUAGES = [
+  ["en", "English"],
+  ["zh-Hans", "简体中文"],
+  ["zh-Hant", "繁體中文"],
+];
 
 export function header(page, run) {
   return [
     link({}, { class: "brand" }, logo(), "Workings"),
     source.live ? runForm(page, run) : html("span", { class: "title" }, run.title),
-    html("div", { class: "settings" },
-      source.live && menu({ id: "language", "aria-label": say("language") },
-        LANGUAGES, page.language, (lang) => adjust({ lang })),
+    html(
+      "div",
+      { class: "settings" },
+      source.live &&
+        menu({ id: "language", "aria-label": say("language") }, LANGUAGES, page.language, (lang) =>
+          adjust({ lang }),
+        ),
       iconButton("projector", "Aa", toggleProjector),
       iconButton("theme", html("span", { class: "half-moon" }), toggleTheme),
     ),
@@ -23,11 +31,17 @@ export function header(page, run) {
 }
 
 function iconButton(id, icon, onclick) {
-  return html("button", { id, class: "icon", title: say(id), "aria-label": say(id), onclick }, icon);
+  return html(
+    "button",
+    { id, class: "icon", title: say(id), "aria-label": say(id), onclick },
+    icon,
+  );
 }
 
 function logo() {
-  return svg("svg", { viewBox: "0 0 16 16", "aria-hidden": true },
+  return svg(
+    "svg",
+    { viewBox: "0 0 16 16", "aria-hidden": true },
     svg("path", { class: "positive", d: "M1 1h6v6H1zM9 9h6v6H9z" }),
     svg("path", { class: "negative", d: "M9 1h6v6H9zM1 9h6v6H1z" }),
   );
@@ -39,7 +53,9 @@ function runForm(page, run) {
   const field = (name, value, placeholder) =>
     html("input", { id: name, name, value, placeholder, "aria-label": say(name), maxlength: 4000 });
 
-  return form({ class: "run" }, (fields) => read(fields, run),
+  return form(
+    { class: "run" },
+    (fields) => read(fields, run),
     menu({ id: "model", "aria-label": say("model") }, models, state.model, open),
     field("text", state.text ?? run.text ?? run.tokens, say("typeText")),
     field("target", state.target, say("typeTarget")),

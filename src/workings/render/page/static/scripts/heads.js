@@ -19,18 +19,29 @@ export async function headsView(wanted) {
   const draw = () => [
     html("h1", {}, say(view)),
     html("p", { class: "lead" }, say(`${view}About`)),
-    html("div", { class: ["attention-view", view] },
-      html("div", { class: "chosen-head" },
-        card(headName(links),
+    html(
+      "div",
+      { class: ["attention-view", view] },
+      html(
+        "div",
+        { class: "chosen-head" },
+        card(
+          headName(links),
           ribbons(links),
-          html("div", { class: "tools" },
+          html(
+            "div",
+            { class: "tools" },
             link({ step, head }, { id: "see-numbers", class: "button" }, say("seeNumbers")),
             headSwitch(step, head),
           ),
           view === "alignment" && matrixFigure(links.matrix),
         ),
       ),
-      html("div", { class: "glances" }, groups.map((group) => glance(group, view, links))),
+      html(
+        "div",
+        { class: "glances" },
+        groups.map((group) => glance(group, view, links)),
+      ),
     ),
   ];
   return { here: { ...links, view }, draw };
@@ -50,11 +61,17 @@ function glance({ title, layers }, view, chosen) {
     };
     return link({ view, step, head }, attributes, picture(shades));
   };
-  return card(title,
-    html("div", { class: "glance", vars: { heads } },
+  return card(
+    title,
+    html(
+      "div",
+      { class: "glance", vars: { heads } },
       html("small", {}, `${say("layer")} ╲ ${say("head")}`),
       range(heads).map((head) => html("small", {}, head)),
-      layers.map(({ step, layer, heads }) => [html("small", {}, layer), heads.map(square(step, layer))]),
+      layers.map(({ step, layer, heads }) => [
+        html("small", {}, layer),
+        heads.map(square(step, layer)),
+      ]),
     ),
     legend({ signed: false, largest: "1" }),
   );

@@ -15,7 +15,11 @@ import { inkOf, readCells, workingPanel } from "./working.js";
 export async function lessonView(wanted, run) {
   // Where the address names no cell, the answer is the step's example.
   const cell = await source.ask("cell", { ...wanted, step: wanted.step ?? run.first });
-  const section = await source.ask("section", { ...wanted, step: cell.matrix.step, head: cell.matrix.head });
+  const section = await source.ask("section", {
+    ...wanted,
+    step: cell.matrix.step,
+    head: cell.matrix.head,
+  });
   const marks = wanted.mine && source.live ? await source.ask("marks", wanted) : null;
   const title = wanted.cell ? cell.label : section.step;
   return { here: section, title, draw: () => draw(section, cell, marks) };
@@ -28,14 +32,18 @@ function draw(section, cell, marks) {
   return [
     html("div", { class: "chapter" }, html("p", {}, section.chapter), stepper(section, head)),
     flow(section.flow, { step: section.node, head }),
-    html("div", { class: "introduction" },
+    html(
+      "div",
+      { class: "introduction" },
       html("div", {}, html("h1", {}, section.heading), html("p", {}, prose(section.purpose))),
       section.formula && html("div", { class: "formula" }, math(section.formula)),
     ),
     html("div", { class: "tools" }, headPicker(section, cell), passPicker(section, cell), opener),
     html("div", { class: "stage" }, matrices(cell, marks), workingPanel(cell, section)),
     marking,
-    [...(cell.remarks ?? []), ...section.remarks].map((remark) => html("p", { class: "remark" }, remark)),
+    [...(cell.remarks ?? []), ...section.remarks].map((remark) =>
+      html("p", { class: "remark" }, remark),
+    ),
     html("footer", { class: "afterword" }, readers(section, head), source.live && settings()),
   ];
 }
@@ -52,7 +60,9 @@ function matrices(cell, marks) {
   // A short bias fits under a short X, beside a tall column of W.
   const [first, second] = cell.operands.map((matrix) => matrix.texts);
   const tucked = operands.length === 3 && second.length > first.length && second[0].length === 1;
-  return html("div", { class: "matrices" },
+  return html(
+    "div",
+    { class: "matrices" },
     matrixFigure(cell.matrix, own),
     operands.length > 0 && [
       html("span", { class: "made-from", title: say("madeFrom") }, "←"),
@@ -63,8 +73,15 @@ function matrices(cell, marks) {
 
 function stepper({ previous, next, progress }, head) {
   const button = (id, to, ...label) =>
-    to && link({ step: to.step, head }, { id, class: ["button", id === "next" && "primary"], title: to.heading }, label);
-  return html("div", { class: "stepper" },
+    to &&
+    link(
+      { step: to.step, head },
+      { id, class: ["button", id === "next" && "primary"], title: to.heading },
+      label,
+    );
+  return html(
+    "div",
+    { class: "stepper" },
     progress && html("span", {}, say("progress", { number: progress[0], count: progress[1] })),
     button("previous", previous, "← ", say("previous")),
     button("next", next, say("next"), " →"),
@@ -75,8 +92,16 @@ function headPicker({ step, head, backward }, cell) {
   if (head === null) return null;
   const [, ...rest] = indexOf(cell.id);
   const buttons = range(cell.matrix.heads).map((each) => {
-    const attributes = { id: `head-${each}`, class: [isOff(step, each) && "off"], "aria-current": each === head };
-    return link({ ...windowOf(cell.matrix), cell: cellId(step, [each, ...rest]) }, attributes, each);
+    const attributes = {
+      id: `head-${each}`,
+      class: [isOff(step, each) && "off"],
+      "aria-current": each === head,
+    };
+    return link(
+      { ...windowOf(cell.matrix), cell: cellId(step, [each, ...rest]) },
+      attributes,
+      each,
+    );
   });
   const inSublayer = /\.(attention|cross)\./.test(step) && !backward;
   return [
@@ -105,11 +130,25 @@ function readers(section, head) {
 function settings() {
   const jump = ({ where }) => go(/[[［]/.test(where) ? { cell: where } : { step: where });
   const decimals = [["", "–"], ...[1, 2, 3, 4, 6, 8].map((count) => [count, count])];
-  return form({}, jump,
-    html("label", {}, say("decimals"), " ",
-      menu({ id: "decimals" }, decimals, state.decimals ?? "", (count) => adjust({ decimals: count })),
+  return form(
+    {},
+    jump,
+    html(
+      "label",
+      {},
+      say("decimals"),
+      " ",
+      menu({ id: "decimals" }, decimals, state.decimals ?? "", (count) =>
+        adjust({ decimals: count }),
+      ),
     ),
-    html("input", { id: "go-to", name: "where", required: true, placeholder: say("goTo"), "aria-label": say("goTo") }),
+    html("input", {
+      id: "go-to",
+      name: "where",
+      required: true,
+      placeholder: say("goTo"),
+      "aria-label": say("goTo"),
+    }),
     html("button", {}, say("go")),
   );
 }

@@ -24,22 +24,25 @@ import { watchOperands } from "./working.js";
  * Each asks for its data, and returns { draw, here, title }. `draw` gives the view's elements, or
  * null if it has updated them in place; `here` is its place on the map.
  */
-const VIEWS = new Map(Object.entries({
-  overview: overviewView,
-  lesson: lessonView,
-  heads: headsView,
-  alignment: headsView,
-  prediction: predictionView,
-  contributions: contributionsView,
-  gradients: gradientsView,
-  changes: changesView,
-}));
+const VIEWS = new Map(
+  Object.entries({
+    overview: overviewView,
+    lesson: lessonView,
+    heads: headsView,
+    alignment: headsView,
+    prediction: predictionView,
+    contributions: contributionsView,
+    gradients: gradientsView,
+    changes: changesView,
+  }),
+);
 
 const region = (id) => document.getElementById(id);
 
 async function load(wanted) {
   const page = await source.ask("page", wanted);
   speak(page);
+  fill(region("loading"), html("span", {}, say("loading")));
   // An address that names no model means the run that the server was started with.
   if (!wanted.model) {
     for (const [name, value] of Object.entries(page.start)) {

@@ -16,13 +16,15 @@ const DOT = 19; // a head's
 /** `here` is the { place, step, head, view } on show, if any. */
 export function modelMap(map, here) {
   const two = map.stacks.length === 2;
-  const stacks = map.stacks.map((stack, number) =>
-    new Stack(map, stack, here, two ? 4 + number * 156 : 30, two ? 136 : 240),
+  const stacks = map.stacks.map(
+    (stack, number) => new Stack(map, stack, here, two ? 4 + number * 156 : 30, two ? 136 : 240),
   );
   for (const stack of stacks) stack.draw(stack === stacks.at(-1));
   const height = Math.max(...stacks.map((stack) => stack.y)) + 6;
 
-  return svg("svg", { viewBox: `0 0 ${WIDTH} ${height}`, role: "navigation", "aria-label": say("map") },
+  return svg(
+    "svg",
+    { viewBox: `0 0 ${WIDTH} ${height}`, role: "navigation", "aria-label": say("map") },
     stacks.map((stack) => stack.frames),
     stacks.map((stack) => stack.wires),
     two && bridge(...stacks),
@@ -86,7 +88,9 @@ class Stack {
     // Further frames peep out from behind, like a pile of cards.
     for (const behind of range(Math.min(this.layers, 3)).reverse()) {
       const [x, y] = [this.x + behind * 2, top + behind * 3];
-      this.frames.push(svg("rect", { class: "frame", x, y, width: this.width, height: this.y - top, rx: 9 }));
+      this.frames.push(
+        svg("rect", { class: "frame", x, y, width: this.width, height: this.y - top, rx: 9 }),
+      );
     }
   }
 
@@ -106,7 +110,9 @@ class Stack {
         class: ["chip", layer === this.layer && "shown"],
         "aria-label": say("layerNumber", { layer }),
       };
-      return this.button(step && { view: inside ? this.here.view : null, step, head: this.here?.head }, attributes,
+      return this.button(
+        step && { view: inside ? this.here.view : null, step, head: this.here?.head },
+        attributes,
         svg("rect", { x: x - 9, y: y - 8, width: 18, height: 16, rx: 4 }),
         svg("text", { x, y }, layer),
       );
@@ -123,7 +129,10 @@ class Stack {
     this.line(15);
     const [side, sum] = [this.x + this.width - 7, this.y - 3];
     this.wires.push(
-      svg("path", { class: "wire", d: `M${this.middle} ${fork}H${side - 4}q4 0 4 4V${sum - 4}q0 4-4 4H${this.middle}` }),
+      svg("path", {
+        class: "wire",
+        d: `M${this.middle} ${fork}H${side - 4}q4 0 4 4V${sum - 4}q0 4-4 4H${this.middle}`,
+      }),
     );
     this.boxes.push(
       svg("circle", { class: "sum", cx: this.middle, cy: sum, r: 5.5 }),
@@ -146,10 +155,16 @@ class Stack {
       class: ["box", box.part],
       "aria-current": current && "location",
     };
-    this.boxes.splice(beneath, 0, this.button(box.step && { step: box.step }, attributes,
-      svg("rect", { x, y, width, height, rx: 6 }),
-      svg("text", { x: this.middle, y: y + BOX / 2 }, say(`${box.part}Box`)),
-    ));
+    this.boxes.splice(
+      beneath,
+      0,
+      this.button(
+        box.step && { step: box.step },
+        attributes,
+        svg("rect", { x, y, width, height, rx: 6 }),
+        svg("text", { x: this.middle, y: y + BOX / 2 }, say(`${box.part}Box`)),
+      ),
+    );
     this.drawn[box.part] = { x, y, width };
     this.y += height;
   }
@@ -162,7 +177,9 @@ class Stack {
       id: `map-${box.stack}-${box.part}-${head}`,
       class: ["dot", hasHeads && head === this.here.head && "shown", off && "off"],
     };
-    return this.button({ view, step: hasHeads ? this.here.step : box.weights, head }, attributes,
+    return this.button(
+      { view, step: hasHeads ? this.here.step : box.weights, head },
+      attributes,
       svg("title", {}, say("headNumber", { head }), off && ` (${say("switchedOff")})`),
       svg("circle", { cx: x, cy: y, r: 8 }),
       svg("text", { x, y }, off ? "×" : head),

@@ -11,14 +11,30 @@ export function markingForm(cell, marks) {
   // In a big matrix, a block of numbers is taken to start where the window does.
   const corner = cellAt(cell.matrix, 0, 0);
   const mark = ({ mine }) => adjust({ ...windowOf(cell.matrix), ...atCell(cell.id), mine, corner });
-  const blanks = cell.matrix.texts.slice(0, 4).map((row) => row.map(() => "?").join("  ")).join("\n");
-  const box = html("textarea", { id: "mine", name: "mine", rows: 4, required: true, placeholder: blanks, spellcheck: "false" }, state.mine);
-  const panel = form({ class: "marking", hidden: !marks }, mark,
-    html("div", {},
+  const blanks = cell.matrix.texts
+    .slice(0, 4)
+    .map((row) => row.map(() => "?").join("  "))
+    .join("\n");
+  const box = html(
+    "textarea",
+    { id: "mine", name: "mine", rows: 4, required: true, placeholder: blanks, spellcheck: "false" },
+    state.mine,
+  );
+  const panel = form(
+    { class: "marking", hidden: !marks },
+    mark,
+    html(
+      "div",
+      {},
       html("label", { for: "mine" }, say("pasteHere")),
       box,
       html("button", { id: "mark", class: "primary" }, say("mark")),
-      marks && html("button", { id: "clear-mine", type: "button", onclick: () => adjust({ mine: null, corner: null }) }, say("clear")),
+      marks &&
+        html(
+          "button",
+          { id: "clear-mine", type: "button", onclick: () => adjust({ mine: null, corner: null }) },
+          say("clear"),
+        ),
     ),
     marks && verdict(marks),
   );
@@ -33,7 +49,9 @@ export function markingForm(cell, marks) {
 }
 
 function verdict({ verdict, heading, headline, sentences }) {
-  return html("div", { id: "verdict", class: verdict, role: "status" },
+  return html(
+    "div",
+    { id: "verdict", class: verdict, role: "status" },
     html("h2", {}, heading, " ", html("span", {}, headline)),
     sentences.map((sentence) => html("p", {}, sentence)),
   );

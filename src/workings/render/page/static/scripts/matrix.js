@@ -15,34 +15,48 @@ export function matrixFigure(matrix, { id, chosen, reads, keep, marks, footer } 
 
   function cell(text, row, column) {
     const name = cellAt(matrix, row, column);
+    const isChanged = changed.has(`${row},${column}`);
     const mine = marks?.cells[name];
     const attributes = {
-      ...shaded(matrix.shades?.[row][column],
+      ...shaded(
+        matrix.shades?.[row][column],
         reads?.has(name) && "read",
-        changed.has(`${row},${column}`) && "changed",
+        isChanged && "changed",
         text.endsWith("inf") && "masked",
       ),
       id: name === chosen && "chosen",
+      title: isChanged && say("changed"),
       "data-cell": name,
       "aria-current": name === chosen,
       tabindex: -1,
     };
-    return html("td", { class: [isAfterGap(matrix.columns, column) && "after-gap"] },
+    return html(
+      "td",
+      { class: [isAfterGap(matrix.columns, column) && "after-gap"] },
       link({ ...keep, cell: name }, attributes, mine && ownNumber(mine), numeral(text)),
     );
   }
 
   const rows = matrix.texts.map((texts, row) =>
-    html("tr", { class: [isAfterGap(matrix.rows, row) && "after-gap"] },
+    html(
+      "tr",
+      { class: [isAfterGap(matrix.rows, row) && "after-gap"] },
       matrix.rows && heading(matrix.rows, row, "row"),
       texts.map((text, column) => cell(text, row, column)),
     ),
   );
-  const table = html("table", { "aria-label": matrix.step }, columnHeadings(matrix), html("tbody", {}, rows));
+  const table = html(
+    "table",
+    { "aria-label": matrix.step },
+    columnHeadings(matrix),
+    html("tbody", {}, rows),
+  );
   // One stop for the Tab key; the arrows do the rest (keyboard.js).
   (table.querySelector("#chosen, .read") ?? table.querySelector("a")).tabIndex = 0;
 
-  return html("figure", { class: ["matrix", reads && "operand"], "data-step": matrix.step },
+  return html(
+    "figure",
+    { class: ["matrix", reads && "operand"], "data-step": matrix.step },
     caption(matrix),
     html("div", { class: "scroller", id, "data-scrolls": true }, table),
     html("footer", {}, legend(matrix.legend), footer),
@@ -56,12 +70,19 @@ export function numeral(text) {
 
 function ownNumber({ text, right }) {
   const verdict = right ? "right" : "wrong";
-  return html("b", { class: ["mine", verdict], title: say(verdict) }, right ? "✓ " : "✗ ", numeral(text));
+  return html(
+    "b",
+    { class: ["mine", verdict], title: say(verdict) },
+    right ? "✓ " : "✗ ",
+    numeral(text),
+  );
 }
 
 function caption(matrix) {
   const head = matrix.heads > 1 && say("headNumber", { head: matrix.head });
-  return html("figcaption", {},
+  return html(
+    "figcaption",
+    {},
     html("span", { class: "symbol" }, math(matrix.symbol)),
     html("span", {}, [matrix.shape, head].filter(Boolean).join(" · ")),
     link({ step: matrix.step, head: matrix.head }, { class: "name" }, matrix.step),
@@ -77,11 +98,20 @@ function columnHeadings({ rows, columns }) {
 
 function heading(side, number, scope) {
   const [place, label] = [side.places[number], side.labels?.[number]];
-  const classes = [label ? "token" : "index", scope === "col" && isAfterGap(side, number) && "after-gap"];
-  return html("th", { scope, class: classes, title: label && `${label} (${place})` }, label ?? place);
+  const classes = [
+    label ? "token" : "index",
+    scope === "col" && isAfterGap(side, number) && "after-gap",
+  ];
+  return html(
+    "th",
+    { scope, class: classes, title: label && `${label} (${place})` },
+    label ?? place,
+  );
 }
 
 /** Whether places are left out before this one. */
 function isAfterGap(side, number) {
-  return Boolean(side) && !side.ranked && number > 0 && side.places[number] > side.places[number - 1] + 1;
+  return (
+    Boolean(side) && !side.ranked && number > 0 && side.places[number] > side.places[number - 1] + 1
+  );
 }

@@ -34,7 +34,11 @@ export function go(fields, options) {
 
 /** Change some fields and keep the rest. `replace` adds no entry to the history. */
 export function adjust(fields, { from = state, replace = false, remedy } = {}) {
-  return visit(writeAddress({ ...from, ...fields }), replace ? "replaceState" : "pushState", remedy);
+  return visit(
+    writeAddress({ ...from, ...fields }),
+    replace ? "replaceState" : "pushState",
+    remedy,
+  );
 }
 
 /** Resolves to a message if the view could not be shown. */

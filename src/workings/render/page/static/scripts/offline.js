@@ -11,7 +11,8 @@ export async function offline(json) {
 
   const lookups = {
     section({ step, head }) {
-      const heads = entry(data.sections, step);
+      const short = () => Object.keys(data.sections).find((name) => name.endsWith(`.${step}`));
+      const heads = entry(data.sections, step) ?? entry(data.sections, short());
       const section = heads?.find((each) => String(each.head) === String(head)) ?? heads?.[0];
       return section && { ...section, flow: data.parts[section.flow] };
     },
@@ -45,7 +46,9 @@ export async function offline(json) {
 function unpacked(data) {
   if (!data.gzip) return data;
   const bytes = Uint8Array.from(atob(data.gzip), (character) => character.charCodeAt(0));
-  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
+  return new Response(
+    new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip")),
+  ).json();
 }
 
 /** A weight has no arithmetic, so any window that shows it holds all there is to say. */
@@ -53,10 +56,21 @@ function leafCells({ parts, leaves }) {
   const cells = new Map();
   for (const matrix of parts.filter((part) => Object.hasOwn(leaves, part.step))) {
     const origin = leaves[matrix.step];
-    matrix.texts.forEach((texts, row) => texts.forEach((text, column) => {
-      const id = cellAt(matrix, row, column);
-      cells.set(id, { id, label: id, text, origin, matrix, equations: [], operands: [], reads: [] });
-    }));
+    matrix.texts.forEach((texts, row) =>
+      texts.forEach((text, column) => {
+        const id = cellAt(matrix, row, column);
+        cells.set(id, {
+          id,
+          label: id,
+          text,
+          origin,
+          matrix,
+          equations: [],
+          operands: [],
+          reads: [],
+        });
+      }),
+    );
   }
   return cells;
 }

@@ -10,18 +10,32 @@ import { say } from "./words.js";
 export async function overviewView(wanted, run) {
   const { about, facts, tokens, links, prediction } = await source.ask("overview", wanted);
   const draw = () => [
-    html("div", { class: "hero" },
+    html(
+      "div",
+      { class: "hero" },
       html("h1", {}, run.title),
       about.map((paragraph) => html("p", { class: "lead" }, paragraph)),
       html("p", { class: "lead tagline" }, say("tagline")),
     ),
-    html("div", { class: "summary" },
-      html("dl", { class: "facts" }, facts.map(([name, value]) => html("div", {}, html("dt", {}, prose(name)), html("dd", {}, value)))),
-      run.first && link({ step: run.first }, { id: "next", class: "button primary" }, say("begin"), " →"),
+    html(
+      "div",
+      { class: "summary" },
+      html(
+        "dl",
+        { class: "facts" },
+        facts.map(([name, value]) =>
+          html("div", {}, html("dt", {}, prose(name)), html("dd", {}, value)),
+        ),
+      ),
+      run.first &&
+        link({ step: run.first }, { id: "next", class: "button primary" }, say("begin"), " →"),
     ),
     card(say("tokens"), tokens.map(tokenRow)),
-    html("div", { class: "cards" },
-      links && card(link({ step: links.step, head: links.head }, {}, headName(links)), ribbons(links)),
+    html(
+      "div",
+      { class: "cards" },
+      links &&
+        card(link({ step: links.step, head: links.head }, {}, headName(links)), ribbons(links)),
       prediction && card(prediction.heading, probabilityBars(prediction)),
     ),
     html("p", { class: "muted keys" }, say("keys")),
@@ -31,7 +45,17 @@ export async function overviewView(wanted, run) {
 
 function tokenRow({ stack, tokens }) {
   const chips = tokens.map(({ label, number, cell }) =>
-    cell ? link({ cell }, { class: "token-chip" }, label, html("small", {}, number)) : html("span", { class: "token-chip" }, label),
+    cell
+      ? link({ cell }, { class: "token-chip" }, label, html("small", {}, number))
+      : html("span", { class: "token-chip" }, label),
   );
-  return chips.length > 0 && html("div", { class: "token-row" }, html("span", { class: "muted" }, say(stack)), html("div", {}, chips));
+  return (
+    chips.length > 0 &&
+    html(
+      "div",
+      { class: "token-row" },
+      html("span", { class: "muted" }, say(stack)),
+      html("div", {}, chips),
+    )
+  );
 }

@@ -24,13 +24,26 @@ function pager({ axis, key, size, places, ranked }, cell) {
   const [first, last] = [places[0], places.at(-1)];
   const total = say("ofSize", { size });
   if (!source.live) {
-    return html("span", { class: "pager" }, axis, " ", ranked ? say("largestFirst") : `${first}${last > first ? `–${last}` : ""} ${total}`);
+    const isRun = last - first + 1 === places.length;
+    const shown = ranked ? say("largestFirst") : isRun && `${first}–${last} ${total}`;
+    return shown && html("span", { class: "pager" }, `${axis} ${shown}`);
   }
   const move = (start) => adjust({ ...windowOf(cell.matrix), ...atCell(cell.id), [key]: start });
   const button = (word, sign, start, disabled) =>
-    html("button", { id: `${word}-${key}`, "aria-label": say(word, { axis }), disabled, onclick: () => move(start) }, sign);
+    html(
+      "button",
+      {
+        id: `${word}-${key}`,
+        "aria-label": say(word, { axis }),
+        disabled,
+        onclick: () => move(start),
+      },
+      sign,
+    );
 
-  return html("span", { class: "pager" },
+  return html(
+    "span",
+    { class: "pager" },
     axis,
     button("earlier", "‹", Math.max(first - places.length, 0), ranked || first === 0),
     html("input", {

@@ -18,7 +18,6 @@ export async function whileLoading(work) {
 function count(change) {
   pending += change;
   document.body.setAttribute("aria-busy", pending > 0);
-  fill(document.getElementById("loading"), pending > 0 && html("span", {}, say("loading")));
 }
 
 /** `remedy` is a link that may get the reader out of it. */

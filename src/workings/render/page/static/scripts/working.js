@@ -28,19 +28,37 @@ export function workingPanel(cell, section) {
     const attributes = { class: ["number", ink], "data-cell": names[number], title: names[number] };
     return link({ cell: names[number] }, attributes, numeral(text));
   };
-  const piece = (each) => (typeof each === "string" ? each.replace(/(?<!e)-(?=\d|inf)/g, "−") : operand(...each));
+  const piece = (each) =>
+    typeof each === "string" ? each.replace(/(?<!e)-(?=\d|inf)/g, "−") : operand(...each);
 
-  return html("section", { id: "working", "aria-live": "polite" },
-    html("header", {},
+  return html(
+    "section",
+    { id: "working", "aria-live": "polite" },
+    html(
+      "header",
+      {},
       html("h2", {}, html("code", {}, cell.label), " = ", html("b", {}, numeral(cell.text))),
-      cell.before && html("span", { class: "before" }, say("before", { value: numeral(cell.before) })),
+      cell.before &&
+        html("span", { class: "before" }, say("before", { value: numeral(cell.before) })),
       cell.origin && html("span", { class: "origin" }, cell.origin),
       source.live && moreTerms(cell),
       source.live && section.editable && editor(cell),
     ),
-    html("div", { class: "equations" }, cell.equations.map(([name, forms]) => equation(name, forms, piece))),
+    html(
+      "div",
+      { class: "equations" },
+      cell.equations.map(([name, forms]) => equation(name, forms, piece)),
+    ),
     cell.named?.map(([label, value, number, picks]) =>
-      html("p", {}, say(picks ? "pickedBy" : "copiedFrom"), " ", html("code", {}, label), " = ", operand(value, number)),
+      html(
+        "p",
+        {},
+        say(picks ? "pickedBy" : "copiedFrom"),
+        " ",
+        html("code", {}, label),
+        " = ",
+        operand(value, number),
+      ),
     ),
   );
 }
@@ -49,7 +67,13 @@ export function workingPanel(cell, section) {
 function equation(name, forms, piece) {
   const steps = forms.map((pieces, number) => {
     const isResult = number === forms.length - 1 && !name;
-    return html("span", { class: ["form", isResult && "result"] }, "=\u00a0", pieces.map(piece), " ");
+    return html(
+      "span",
+      { class: ["form", isResult && "result"] },
+      "=\u00a0",
+      pieces.map(piece),
+      " ",
+    );
   });
   return [html("span", { class: "part" }, name), html("div", {}, steps)];
 }
@@ -57,12 +81,24 @@ function equation(name, forms, piece) {
 function moreTerms(cell) {
   const terms = MORE_TERMS.find((count) => count > (state.terms ?? 0));
   const onclick = () => adjust({ terms });
-  return cell.shortened && terms && html("button", { id: "more-terms", class: "plain", onclick }, say("moreTerms"));
+  return (
+    cell.shortened &&
+    terms &&
+    html("button", { id: "more-terms", class: "plain", onclick }, say("moreTerms"))
+  );
 }
 
 function editor(cell) {
-  return form({ class: "editor" }, ({ value }) => setCell(cell, value),
-    html("input", { id: "new-value", name: "value", required: true, placeholder: say("newValue"), "aria-label": say("newValue") }),
+  return form(
+    { class: "editor" },
+    ({ value }) => setCell(cell, value),
+    html("input", {
+      id: "new-value",
+      name: "value",
+      required: true,
+      placeholder: say("newValue"),
+      "aria-label": say("newValue"),
+    }),
     html("button", { id: "set-value" }, say("set")),
   );
 }
