@@ -157,6 +157,17 @@ def test_workbooks_are_read_back(tmp_path, run):
     assert run("check", week.sheets / "Ann.xlsx").exit_code == 0
 
 
+def test_a_row_inserted_into_an_answer_is_passed_over(tmp_path, run):
+    week = Week(tmp_path, run, "xlsx")
+    book, cells = fill(week.sheets / "Ann.xlsx", week.sheet("Ann")["answers"])
+    top = cells["context"][0].row
+    book.active.insert_rows(top + 1)
+    last = max(book.defined_names.values(), key=lambda each: int(each.name.split("_")[1]))
+    last.attr_text = f"Workings!$B${top}:$C${top + 3}"  # as a spreadsheet stretches the name
+    book.save(tmp_path / "Ann.xlsx")
+    assert run("check", tmp_path / "Ann.xlsx").exit_code == 0
+
+
 @pytest.mark.skipif(not shutil.which("soffice"), reason="needs LibreOffice")
 def test_a_workbook_with_formulas_saved_by_libreoffice(tmp_path, run):
     week = Week(tmp_path, run, "xlsx")

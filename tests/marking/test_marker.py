@@ -162,6 +162,11 @@ def test_a_slip_is_carried_and_a_copying_error_is_not():
     assert verdicts(copied) == {"scores": "wrong", "weights": "ok"}
 
 
+def test_numbers_under_the_wrong_name_are_pointed_out():
+    report = check(given=QKV, answers={"scores": text(SCORES / 2**0.5, 2)})
+    assert report.cause is None and "attention.scaled" in report.answers[0].notes[0]
+
+
 def test_an_error_in_one_head_does_not_touch_the_other():
     givens = {f"{role}[{head}]": values for role, values in QKV.items() for head in (0, 1)}
     answers = {"weights[0]": text(WEIGHTS, 1), "weights[1]": text(WEIGHTS.T, 1)}

@@ -97,13 +97,12 @@ class Search:
     def __init__(
         self,
         question: Question,
-        steps: Sequence[Step] | None = None,
         others: Callable[[], Iterable[Question]] = tuple,
     ) -> None:
-        """Looks in `steps`, or all that lead to the answer. What it finds fits `others` too."""
+        """`question` is wrong. What explains it must fit the `others` too."""
         self._first, self._others = question, others
         self._trace = self._first.calculation.trace
-        self._steps = self._first.calculation.worked if steps is None else steps
+        self._steps = self._first.calculation.worked
         affordable = _BUDGET // max(self._first.calculation.cost, 1)
         self._costly = affordable < _FEWEST_TRIES  # as deep in a checkpoint
         self._most = min(max(affordable, _FEWEST_TRIES), _MOST_TRIES)
@@ -137,18 +136,27 @@ class Search:
         found = self._fitting(self._declared(other_models))
         return found[0].conventions[0] if found else None
 
-    def rounded_singles(self) -> list[Candidate]:
-        """Mistakes that come close, and fit once the author's unwritten rounding is added."""
+    @cached_property
+    def near_misses(self) -> list[Candidate]:
+        """Those that come so close to a written answer that rounding may be the rest."""
         first = self._first
-        if first.standard.from_code or first.standard.count < FEW_CELLS:
+        if first.standard.from_code or self._costly:
             return []
-        found = {}
-        for each in (*self._mistakes[: self._most], *self._conventions):
-            label = (each.mistakes, each.conventions)
-            near = label not in found and first.miss_under(each.rewrite) < _NEAR * first.miss
-            if near and (note := rounding_note(first, each.rewrite)):
-                found[label] = each._replace(notes=(note,))
-        return sorted(found.values(), key=lambda each: (not each.mistakes, _rank(each)))
+        candidates = (*self._mistakes[: self._most], *self._conventions)
+        near = max(_NEAR * first.miss, min(first.miss, 3 * np.max(first.standard.tolerance)))
+        return [each for each in candidates if first.miss_under(each.rewrite) < near]
+
+    def near_misses_that_fit(self, question: Question) -> list[Candidate]:
+        fitting = (
+            each for each in self.near_misses if each.mistakes and question.fits(each.rewrite)
+        )
+        return _one_each(fitting)
+
+    def rounded_singles(self) -> list[Candidate]:
+        """Those that fit once the author's unwritten rounding is added."""
+        near = self.near_misses if self._first.standard.count >= FEW_CELLS else []
+        notes = ((each, rounding_note(self._first, each.rewrite)) for each in near)
+        return _one_each(each._replace(notes=(note,)) for each, note in notes if note)
 
     def pairs(self) -> list[Candidate]:
         if self._costly:
@@ -233,6 +241,14 @@ class Search:
         return self._first.fits(candidate.rewrite, within) and all(
             each.fits(candidate.rewrite) for each in self._others()
         )
+
+
+def _one_each(candidates: Iterable[Candidate]) -> list[Candidate]:
+    """The first way of making each mistake, in order of preference; conventions last."""
+    found: dict[object, Candidate] = {}
+    for each in candidates:
+        found.setdefault((each.mistakes, each.conventions), each)
+    return sorted(found.values(), key=lambda each: (not each.mistakes, _rank(each)))
 
 
 def _rank(candidate: Candidate) -> list[int]:

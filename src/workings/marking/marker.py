@@ -172,22 +172,39 @@ class Marker:
     def _explained(self, mark: Mark, question: Question) -> Mark:
         search = Search(question)
         found = search.singles()
-        if not found and self._so_far and not question.standard.from_code:
-            steps = question.calculation.worked
-            found = Search(self._unrounded(question, self._habits), steps).singles()
+        if not found and self._so_far and search.near_misses:
+            # Cutting off, and going on with the full numbers, is beyond half a unit's allowance.
+            found = search.near_misses_that_fit(self._unrounded(question, self._habits))
         found = found or search.conventions() or self._by_rereading(mark, question)
         found = found or search.rounded_singles() or search.pairs()
         if found:
             self._habits = merged(self._habits, found[0].rewrite)
+        elif twin := self._mistaken_for(question):
+            note = _("These are the right numbers for another step: {step}.", step=twin)
+            mark = replace(mark, notes=(note,))
         return with_findings(mark, found, search)
 
+    def _mistaken_for(self, question: Question) -> str | None:
+        """A step of the same sublayer, as when scaled scores are written under `scores`."""
+        target, standard = question.calculation.target, question.standard
+        scope = target.rpartition(".")[0]
+        for name, step in self._trace.steps.items() if standard.count >= FEW_CELLS else ():
+            if step.kind == "step" and step.available and name.rpartition(".")[0] == scope != "":
+                value = of_head(self._trace.value(name), question.head if step.heads else None)
+                if value.shape == standard.values.shape and standard.excess(value).max() < 0:
+                    return name
+        return None
+
     def _by_rereading(self, mark: Mark, question: Question) -> list[Candidate]:
-        # Reading a sheet again is slow, and what it could explain changes more than one cell.
-        if mark.wrong_count == 1 and mark.answered_count >= FEW_CELLS:
+        # Reading a sheet again is slow, and what it could explain changes many cells.
+        if mark.cells and 4 * mark.wrong_count <= mark.answered_count:
             return []
+        first = all(each.verdict != "wrong" for each in self._so_far)
         by_norms = any(step.role in _BESIDE_NORMS for step in question.calculation.worked)
         for line, reread in self._paper.rereadings.items():
-            if line.startswith("norm_placement") and not by_norms:
+            if not (
+                by_norms if line.startswith("norm_placement") else first or line in self._reread
+            ):
                 continue
             if line not in self._reread:
                 other = reread()

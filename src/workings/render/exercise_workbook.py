@@ -31,7 +31,7 @@ def workbook_bytes(exercise: Exercise) -> bytes:
         "heading": {"bold": True, "font_size": 13},
         "key": {"bold": True},
         "text": {"text_wrap": True, "valign": "top"},
-        "label": {"align": "right", "font_color": "#555555"},
+        "label": {"align": "right", "indent": 1, "font_color": "#555555"},
         "given": box,
         # With a number format, typing 1/2 gives a half and not a date.
         "answers": box | {"bg_color": "#FFF6CC", "num_format": f"0.{'0' * exercise.decimals}##"},
@@ -45,7 +45,11 @@ def workbook_bytes(exercise: Exercise) -> bytes:
     row = 2
     for key, value in exercise.header.items():
         if isinstance(value, list | dict):
-            words = value if isinstance(value, list) else [f"{k} = {v}" for k, v in value.items()]
+            words = (
+                value
+                if isinstance(value, list)
+                else [f"{k} = {v}".lower() for k, v in value.items()]
+            )
             sheet.write_string(row, 0, key, style["label"])
             sheet.write_string(row, 1, ", ".join(words))
             row += 1

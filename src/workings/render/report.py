@@ -40,6 +40,13 @@ def report_text(marking: Marking, columns: int) -> str:
         lines += [""] * bool(lines[-1]) + paragraph(text, columns, "  ")
     if marking.marks:
         lines += [""] * bool(lines[-1]) + paragraph(summary(marking), columns)
+        if marking.student is not None:
+            fields = {
+                "student": marking.student,
+                "score": marking.score,
+                "most": len(marking.marks),
+            }
+            lines += paragraph(_("{student} scores {score} of {most}.", **fields), columns)
     return "\n".join(lines).rstrip()
 
 

@@ -85,7 +85,7 @@ class Drawer:
                 yield step
 
     def _confusions(self, trace: Trace) -> dict[Confusion, Step]:
-        """Mistakes that look right, or alike, where they first show or at the sublayer's end."""
+        """Mistakes that look right, or alike, where they first show or in `context`."""
         found: dict[Confusion, Step] = {}
         for scope, group in itertools.groupby(self._plan.asked, key=_scope):
             steps = list(group)
@@ -93,9 +93,9 @@ class Drawer:
             ways |= {m: way for (own, m), way in self._mistakes.items() if own == scope}
             outcomes = _outcomes(trace, steps, ways)
             for mistake, way in ways.items():
-                first = next((step for step in steps if step.name in way), None)
-                shown = [s for s in steps if first and s.role == "context" and s is not first]
-                for step in [first, *shown] if first else ():
+                start = next((n for n, step in enumerate(steps) if step.name in way), len(steps))
+                after = steps[start:]
+                for step in after[:1] + [each for each in after[1:] if each.role == "context"]:
                     own = outcomes[step.name][mistake]
                     for other, value in outcomes[step.name].items():
                         if other != mistake and _alike(own, value):

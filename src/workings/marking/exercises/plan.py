@@ -13,7 +13,7 @@ from workings.trace.trace import Trace
 from workings.transformer.config import Config
 
 # With one head or two, √d_k, √d_model, d_k, √heads and 1 are then five different divisors.
-SIZES = {"d_model": 4, "d_k": 3, "d_v": 2, "d_ff": 3}
+SIZES: dict[str, Any] = {"d_model": 4, "d_k": 3, "d_v": 2, "d_ff": 3}
 _SENTENCE = ("I", "like", "tea")
 _SOURCE, _TARGET = ("Hello", "World"), ("<start>", "Hola", "Mundo")
 _END = "<end>"

@@ -23,7 +23,9 @@ def read_roster(path: Path, encoding: str | None = None) -> list[str]:
         raise WorkingsError(
             _("Save {file} as .csv, or as text with a name on each line.", file=path)
         )
-    lines = [line for line in read_text(path, encoding, _MAX_BYTES).split("\n") if line.strip()]
+    lines = [
+        line for line in read_text(path, encoding, _MAX_BYTES).split("\n") if line.strip("` \t")
+    ]
     table = path.suffix.lower() in (".csv", ".tsv") or any("\t" in each.strip() for each in lines)
     try:
         rows = _rows(lines) if table else [[line.strip()] for line in lines]
@@ -56,5 +58,5 @@ def read_roster(path: Path, encoding: str | None = None) -> list[str]:
 def _rows(lines: list[str]) -> list[list[str]]:
     lines = lines[1:] if lines and lines[0].lower().startswith("sep=") else lines  # Excel's hint
     separator = max(",;\t|", key=lambda each: sum(each in line for line in lines))
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    reader = csv.reader((f"{line}\n" for line in lines), delimiter=separator, skipinitialspace=True)
     return [[cell.strip() for cell in row] for row in reader]
