@@ -280,6 +280,17 @@ def test_the_output_follows_from_each_heads_update():
     ]
 
 
+def test_a_loss_worked_from_more_digits_than_were_written_down():
+    logits = np.array([[5.0, 0, 3], [0, 1, -1]])
+    shares = softmax(logits)
+    answers = {
+        "probabilities": text(shares, 2, cut=True),
+        "loss": f"{-np.log(shares[:, 1]).mean():.2f}",
+    }
+    sheet = {"tokens": ["b", "b"], "vocabulary": ["a", "b", "c"], "labels": ["c", "a"]}
+    assert check(given={"logits": logits}, answers=answers, **sheet).cause == "targets-unshifted"
+
+
 def test_gradients_are_marked_like_any_step():
     logits = np.array([[1.0, 0, 2], [0, 1, -1]])
     gradient = (softmax(logits) - np.eye(3)[[2, 0]]) / 2

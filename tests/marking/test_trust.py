@@ -106,7 +106,7 @@ def test_two_mistakes_between_two_written_steps_are_both_named():
         report = workings.check(**student.sheet())
         assert report.cause, f"{pair}\n{report}"
         both += set(pair) <= named(report)
-    print(f"\npairs: both named in {both} of {sheets}; one mistake alone fits the rest")
+    print(f"\npairs: both named in {both} of {sheets}")
     assert both >= 0.85 * sheets
 
 

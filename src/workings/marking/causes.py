@@ -144,6 +144,8 @@ class Search:
             return []
         candidates = (*self._mistakes[: self._most], *self._conventions)
         near = max(_NEAR * first.miss, min(first.miss, 3 * np.max(first.standard.tolerance)))
+        if first.calculation.target == "loss":  # −ln magnifies the rounding of a small probability
+            return [each for each in candidates if "loss" in each.rewrite]
         return [each for each in candidates if first.miss_under(each.rewrite) < near]
 
     def near_misses_that_fit(self, question: Question) -> list[Candidate]:
