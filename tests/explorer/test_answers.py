@@ -158,6 +158,21 @@ def test_only_the_started_model_and_the_built_in_ones_open(tmp_path):
         assert "opens only" in ask("run", 400, model=name)["error"]
 
 
+def test_each_request_speaks_its_own_language(ask):
+    def said(language):
+        return [
+            ask("page", lang=language)["words"]["probability"],
+            ask("overview", lang=language)["about"][0],
+            ask("section", step="q", lang=language)["purpose"],
+            ask("cell", 400, cell="q[9,0,0]", lang=language)["error"],
+        ]
+
+    english, simplified, traditional = map(said, ("en", "zh-Hans", "zh-Hant"))
+    assert (simplified[0], traditional[0]) == ("概率", "機率")
+    assert len({*english, *simplified, *traditional}) == 12
+    assert said(None) == english
+
+
 def test_a_tokenizers_notice_reaches_the_page(ask):
     assert "zebra" in ask("run", model="numbers", text="one zebra")["notices"][0]
     assert ask("run", model="numbers", text="one")["notices"] == []

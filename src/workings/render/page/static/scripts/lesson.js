@@ -12,6 +12,8 @@ import { source } from "./source.js";
 import { say } from "./words.js";
 import { inkOf, readCells, workingPanel } from "./working.js";
 
+const FEW = 8; // columns in all the matrices together; so few have room for larger type
+
 export async function lessonView(wanted, run) {
   // Where the address names no cell, the answer is the step's example.
   const cell = await source.ask("cell", { ...wanted, step: wanted.step ?? run.first });
@@ -57,12 +59,16 @@ function matrices(cell, marks) {
     figure.classList.add(inkOf(cell, matrix));
     return figure;
   });
+  const tables = [cell.matrix, ...cell.operands].map((matrix) => matrix.texts);
+  const roomy =
+    tables.every((rows) => rows.length <= FEW / 2) &&
+    tables.flatMap((rows) => rows[0]).length <= FEW;
   // A short bias fits under a short X, beside a tall column of W.
-  const [first, second] = cell.operands.map((matrix) => matrix.texts);
+  const [, first, second] = tables;
   const tucked = operands.length === 3 && second.length > first.length && second[0].length === 1;
   return html(
     "div",
-    { class: "matrices" },
+    { class: ["matrices", roomy && "roomy"] },
     matrixFigure(cell.matrix, own),
     operands.length > 0 && [
       html("span", { class: "made-from", title: say("madeFrom") }, "←"),
