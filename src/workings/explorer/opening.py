@@ -16,7 +16,7 @@ def opening_text(source: Source) -> str | None:
     if not isinstance(source, Network):
         return None
     config, tokenizer = source.config, source.tokenizer
-    texts = _TEXTS[config.architecture]
+    texts: tuple[str, ...] = _TEXTS[config.architecture]
     if config.architecture == "encoder-decoder" and config.position == "relative":
         texts = (_WITH_A_TASK, *texts)
     fitting = [text for text in texts if len(tokenizer.encode(text)) <= config.context]

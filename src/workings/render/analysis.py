@@ -19,7 +19,7 @@ Row = Sequence[str]
 
 _BAR = 20  # columns for a weight of 1
 _MOST_POSITIONS = 12
-_KINDS = {
+PART_KINDS = {
     "embedding": N_("embedding and position"),
     "head": N_("heads"),
     "mlp": N_("MLPs"),
@@ -183,9 +183,11 @@ def _summed(label: str, parts: Sequence[Part | Neuron]) -> Row:
 
 
 def _totals(split: Split) -> list[Row]:
-    kinds = list(_KINDS)
+    kinds = list(PART_KINDS)
     parts = sorted(split.parts, key=lambda part: kinds.index(part.kind))
-    rows = [_summed(_(_KINDS[kind]), [*group]) for kind, group in groupby(parts, lambda p: p.kind)]
+    rows = [
+        _summed(_(PART_KINDS[kind]), [*group]) for kind, group in groupby(parts, lambda p: p.kind)
+    ]
     left = split.token.logit - split.total, split.lead - sum(part.lead for part in parts)
     if max(map(abs, left)) >= 0.0005:  # with --carry
         rows.append((_("rounding"), *map(_signed, left)))
@@ -196,7 +198,7 @@ def _totals(split: Split) -> list[Row]:
 def _largest_parts(split: Split, top: int) -> list[str]:
     parts = sorted(split.parts, key=lambda part: -abs(part.lead))
     shown, others = (parts, []) if len(parts) <= top + 1 else (parts[:top], parts[top:])
-    rows = [_summed(_(_KINDS[p.kind]) if p.kind == "biases" else p.name, [p]) for p in shown]
+    rows = [_summed(_(PART_KINDS[p.kind]) if p.kind == "biases" else p.name, [p]) for p in shown]
     if others:
         rows.append(_summed(ngettext("{n} other part", "{n} other parts", len(others)), others))
     return _table("<>>", [(_("Largest parts"), _("logit"), _("lead")), *rows])

@@ -5,7 +5,8 @@ import numpy as np
 from workings.analysis.contributions import Part, Split, split_logit
 from workings.analysis.layers import Lens, predict_by_layer
 from workings.lessons.numbers import fixed
-from workings.messages import N_, WorkingsError, _
+from workings.messages import WorkingsError, _
+from workings.render.analysis import PART_KINDS
 from workings.render.page.diagram import place_of
 from workings.render.page.heat import heat, largest_of, shades
 from workings.render.page.prediction import prediction_data, share
@@ -13,13 +14,6 @@ from workings.render.page.showing import Data, Showing
 from workings.text.display import token_label
 
 _LARGEST = 10  # parts drawn as bars
-_KINDS = {
-    "embedding": N_("embedding and position"),
-    "head": N_("heads"),
-    "mlp": N_("MLPs"),
-    "given": N_("values that were set"),
-    "biases": N_("biases"),
-}
 
 
 def contributions_data(showing: Showing, place: int | None, word: int | None) -> Data:
@@ -88,7 +82,7 @@ def _split_data(split: Split) -> Data:
         rows.setdefault(name, []).append(described(part, table_scale))
     totals = {
         _(label): sum(part.lead for part in split.parts if part.kind == kind)
-        for kind, label in _KINDS.items()
+        for kind, label in PART_KINDS.items()
         if any(part.kind == kind for part in split.parts)
     }
     return {

@@ -1,6 +1,6 @@
 // Which heads and MLPs made a logit, and how the prediction forms layer by layer.
 
-import { card, html } from "./dom.js";
+import { card, figures, html } from "./dom.js";
 import { legend, shaded } from "./heat.js";
 import { numeral } from "./matrix.js";
 import { link } from "./navigation.js";
@@ -76,10 +76,10 @@ function largestParts({ largest }) {
 }
 
 function totals(split) {
-  const items = split.totals.map(([kind, total]) =>
-    html("div", {}, html("dt", {}, kind), html("dd", {}, numeral(total))),
+  return figures(
+    split.totals.map(([kind, total]) => [kind, numeral(total)]),
+    "small",
   );
-  return html("dl", { class: "facts small" }, items);
 }
 
 function everyPart({ rows }) {

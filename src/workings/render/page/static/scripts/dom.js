@@ -44,6 +44,13 @@ export function card(heading, ...children) {
   return html("section", { class: "card" }, heading && html("h2", {}, heading), children);
 }
 
+/** A row of large figures, from [name, value] pairs. */
+export function figures(pairs, ...classes) {
+  const figure = ([name, value]) =>
+    html("div", {}, html("dt", {}, prose(name)), html("dd", {}, value));
+  return html("dl", { class: ["facts", ...classes] }, pairs.map(figure));
+}
+
 /** A form that stays on the page, and hands its fields to `submit`. */
 export function form(attributes, submit, ...children) {
   const onsubmit = (event) => {

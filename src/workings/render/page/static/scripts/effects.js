@@ -1,6 +1,6 @@
 // Two views of the whole model, token by token: what the edits changed, and the gradients.
 
-import { card, html } from "./dom.js";
+import { card, figures, html } from "./dom.js";
 import { legend, shaded } from "./heat.js";
 import { link } from "./navigation.js";
 import { probabilityBars } from "./prediction.js";
@@ -24,44 +24,29 @@ export async function changesView(wanted) {
 }
 
 export async function gradientsView(wanted) {
-  const { unavailable, loss, updates, updatedLoss, first, tables } = await source.ask(
-    "gradients",
-    wanted,
-  );
-  const fact = (word, step, text) =>
-    html("div", {}, html("dt", {}, say(word)), html("dd", {}, link({ step }, {}, text)));
+  const gradients = await source.ask("gradients", wanted);
   const draw = () => [
     html("h1", {}, say("gradients")),
-    unavailable
-      ? html("p", { class: "remark" }, unavailable)
-      : [
-          html("p", { class: "lead" }, say("gradientsAbout")),
-          html(
-            "div",
-            { class: "summary" },
-            html(
-              "dl",
-              { class: "facts" },
-              fact("loss", "loss", loss),
-              updates &&
-                fact(
-                  "updated",
-                  "updated.loss",
-                  updatedLoss ?? html("small", {}, say("seeNumbers"), " →"),
-                ),
-            ),
-            first &&
-              link(
-                { step: first },
-                { id: "walk-back", class: "button primary" },
-                say("walkBack"),
-                " →",
-              ),
-          ),
-          html("div", { class: "cards" }, tables.map(stageTable)),
-        ],
+    gradients.unavailable
+      ? html("p", { class: "remark" }, gradients.unavailable)
+      : backwardPass(gradients),
   ];
   return { draw };
+}
+
+function backwardPass({ loss, updates, updatedLoss, first, tables }) {
+  const losses = [[say("loss"), link({ step: "loss" }, {}, loss)]];
+  if (updates) {
+    const shown = updatedLoss ?? html("small", {}, say("seeNumbers"), " →");
+    losses.push([say("updated"), link({ step: "updated.loss" }, {}, shown)]);
+  }
+  const button = { id: "walk-back", class: "button primary" };
+  const walk = first && link({ step: first }, button, say("walkBack"), " →");
+  return [
+    html("p", { class: "lead" }, say("gradientsAbout")),
+    html("div", { class: "summary" }, figures(losses), walk),
+    html("div", { class: "cards" }, tables.map(stageTable)),
+  ];
 }
 
 function stageTable({ steps, tokens, texts, shades, cells, legend: scale }) {

@@ -1,6 +1,6 @@
 // The first screen: the tokens that go in, one head at work, and the prediction that comes out.
 
-import { card, html, prose } from "./dom.js";
+import { card, figures, html } from "./dom.js";
 import { link } from "./navigation.js";
 import { probabilityBars } from "./prediction.js";
 import { headName, ribbons } from "./ribbons.js";
@@ -20,13 +20,7 @@ export async function overviewView(wanted, run) {
     html(
       "div",
       { class: "summary" },
-      html(
-        "dl",
-        { class: "facts" },
-        facts.map(([name, value]) =>
-          html("div", {}, html("dt", {}, prose(name)), html("dd", {}, value)),
-        ),
-      ),
+      figures(facts),
       run.first &&
         link({ step: run.first }, { id: "next", class: "button primary" }, say("begin"), " →"),
     ),
