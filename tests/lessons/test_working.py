@@ -8,10 +8,11 @@ from decimal import Decimal
 import numpy as np
 import pytest
 
-from tests.variants import VARIANTS, trace_of
+from tests.variants import VARIANTS, random_weights, trace_of
 from workings.lessons import spelling
 from workings.lessons.working import follow, work_out
 from workings.trace.addresses import Address, locate
+from workings.trace.recorder import Tokens, record
 
 NAMES = {name: getattr(math, name) for name in ("exp", "sin", "cos", "tanh", "erf", "sqrt", "inf")}
 NAMES |= {"ln": math.log, "π": math.pi}
@@ -72,3 +73,11 @@ def test_depth_reaches_the_tokens_and_shows_each_cell_once():
     assert len({each.address for each in workings}) == len(workings)
     leaves = {each.address.step for w in workings for each in w.operands if each.origin}
     assert {"encoder.ids", "decoder.ids", "encoder.w_embed"} <= leaves
+
+
+def test_the_masked_rest_of_a_softmax_is_zero():
+    config = VARIANTS["gpt2"]
+    trace = record(config, {"decoder": Tokens(ids=range(11))}, random_weights(config))
+    for query in range(6):
+        _, total, _ = work_out(trace, locate(trace, f"weights[0,{query},0]"), 1).equations[-3:]
+        assert total.forms[-2].operands[-1] == spelling.Shown("0", caption="5 other terms")

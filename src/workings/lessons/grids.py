@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workings.lessons.numbers import matrix_text
+from workings.lessons.numbers import largest_places, matrix_text
 from workings.messages import WorkingsError, _
 from workings.operations.base import Axis, Index
 from workings.text.display import token_label
@@ -122,7 +122,7 @@ def _side(
     if size <= max(most, _WHOLE):
         return Side(axis, tuple(range(size)))
     if axis.name == "vocabulary" and ranking is not None:
-        largest = np.argsort(-ranking, kind="stable")[:most].tolist()
+        largest = largest_places(ranking, most)
         if focus is not None and focus not in largest:
             largest[-1] = focus
         return Side(axis, tuple(largest), by_size=True)

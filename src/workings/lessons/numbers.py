@@ -29,6 +29,14 @@ def places_needed(value: float, decimals: int) -> int:
     return len(f"{value:.{decimals}f}".partition(".")[2].rstrip("0"))
 
 
+def largest_places(values: np.ndarray, count: int) -> list[int]:
+    """Where the `count` largest values are, largest first, without sorting a whole vocabulary."""
+    keys = np.where(np.isnan(values), -np.inf, values)
+    count = min(count, len(keys))
+    contenders = np.flatnonzero(keys >= np.partition(keys, -count)[-count])
+    return contenders[np.argsort(-keys[contenders], kind="stable")][:count].tolist()
+
+
 def vanishes(value: float, decimals: int) -> bool:
     """Whether a number that is not 0 would be printed as 0."""
     return 1e-300 < abs(value) < 0.5 * 10.0 ** -max(decimals, 3)

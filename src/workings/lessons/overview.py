@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from workings.lessons.numbers import largest_places
 from workings.messages import _, ngettext
 from workings.text.display import MASK_TOKENS, token_label
 from workings.trace.addresses import Address
@@ -106,7 +107,7 @@ def _predictions(trace: Trace, most: int = 5) -> list[Prediction]:
     predictions = []
     for row, heading in zip(rows, headings, strict=True):
         probabilities = trace.value(step.name)[row]
-        best = np.argsort(-probabilities, kind="stable")[:most].tolist()
+        best = largest_places(probabilities, most)
         shown = [
             (token_label(words[each]) if words else str(each), float(probabilities[each]))
             for each in best

@@ -8,7 +8,7 @@ import numpy as np
 
 from workings.lessons import spelling
 from workings.lessons.formulas import Formula, formula_of
-from workings.lessons.numbers import DECIMALS, fixed, number_text, vanishes
+from workings.lessons.numbers import DECIMALS, fixed, largest_places, number_text, vanishes
 from workings.lessons.spelling import Shown
 from workings.messages import N_, _, ngettext
 from workings.operations.base import Index
@@ -207,7 +207,7 @@ class _Writer:
                     Shown(name, is_name=True) if stage == "names" else Shown(self._parts[node.name])
                 )
             case Series():  # the largest of a row
-                places = sorted(np.argsort(-node.values, kind="stable")[: self.most_terms].tolist())
+                places = sorted(largest_places(node.values, self.most_terms))
                 kept = [self._shown(node.term(place), None, stage) for place in places]
                 return Call("max", (*kept, *[Shown("…")] * (len(kept) < len(node.values))))
             case Arithmetic():
@@ -221,12 +221,10 @@ class _Writer:
     def _sum(self, node: Expression, total: float, stage: str) -> Expression:
         series, *extras = node.operands if isinstance(node, Arithmetic) else (node,)
         assert isinstance(series, Series)
-        places = np.arange(len(series.values))
-        if len(places) > self.most_terms:
-            places = np.argsort(-np.abs(series.values), kind="stable")[
-                : max(self.most_terms - 2, 1)
-            ]
-        terms = [*map(series.term, places.tolist()), *extras]
+        places = list(range(min(len(series.values), self.most_terms)))
+        if len(series.values) > self.most_terms:
+            places = largest_places(np.abs(series.values), max(self.most_terms - 2, 1))
+        terms = [*map(series.term, places), *extras]
 
         values = [*series.values[places].tolist(), *map(evaluate, extras)]
         tiny = vanishes(max(map(abs, [total, *values])), self.inner_decimals)
@@ -248,6 +246,8 @@ class _Writer:
             text = (
                 number_text(rest, self.inner_decimals) if tiny else fixed(rest, self.inner_decimals)
             )
+            if np.count_nonzero(series.values) == np.count_nonzero(series.values[places]):
+                text = "0"  # masked terms must not seem to carry the others' rounding
             caption = ngettext("{n} other term", "{n} other terms", others)
             shown.insert(len(places), Shown(text, caption=caption))
         return Arithmetic("+", tuple(shown)) if len(shown) > 1 else shown[0]

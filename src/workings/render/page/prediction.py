@@ -4,6 +4,7 @@ import numpy as np
 
 from workings.analysis.prediction import find_position
 from workings.decoding.sampling import softmax
+from workings.lessons.numbers import largest_places
 from workings.messages import _
 from workings.render.page.showing import Data, Showing, label_on, labels_of
 from workings.trace.addresses import cell_id
@@ -23,12 +24,12 @@ def prediction_data(
     tokens, words = trace.steps["logits"].axes
     logits = trace.value("logits")[place]
     probabilities = _probabilities(trace, place, temperature)
-    best = np.argsort(-probabilities, kind="stable")[:most].tolist()
+    best = largest_places(probabilities, most)
     before = None
     if showing.unedited is not None and predicts(showing.unedited):
         before = _probabilities(showing.unedited, place, temperature)
         # A favourite that the edits have dethroned stays in view.
-        best = list(dict.fromkeys([*best, *np.argsort(-before, kind="stable")[:3].tolist()]))
+        best = list(dict.fromkeys([*best, *largest_places(before, 3)]))
 
     token = label_on(tokens, place)
     return {
