@@ -64,6 +64,18 @@ SAVED_AS = {
     "named.jsonl": as_json({"id": 3, "tgt": b, "src": a} for a, b in PAIRS),
     "lists.jsonl": as_json(PAIRS),
     "hub.jsonl": as_json({"id": "x", "translation": {"en": a, "zh": b}} for a, b in PAIRS),
+    "unknown-header.tsv": "Satz\tÜbersetzung\n" + TSV,
+    "unknown-language.csv": as_table([("English text", "Hakka text"), *PAIRS]),
+    "unknown-pandas.csv": as_table([("", "a", "b"), *((n, *pair) for n, pair in enumerate(PAIRS))]),
+    "unnamed-pandas.csv": as_table([(0, 1), *PAIRS]),
+    "comma-title.csv": "Sentences, first edition\n" + as_table(PAIRS),
+    "some-credited.csv": as_table(PAIRS).replace("\n", ",CC-BY Ann, Bo\n", 1),
+    "credit-with-semicolon.csv": as_table((*pair, "Ann, Bo; 2020") for pair in PAIRS),
+    "credit-first.tsv": "".join(f"CC-BY #{n}\t{a}\t{b}\n" for n, (a, b) in enumerate(PAIRS)),
+    "origin.csv": as_table([("text", "translation", "source"), *((*p, "book") for p in PAIRS)]),
+    "no-header-semicolons.txt": as_table(PAIRS, ";"),
+    "languages.jsonl": as_json({"from": "en", "to": "zh", "a": a, "b": b} for a, b in PAIRS),
+    "titled-json.txt": "My corpus\n" + as_json(PAIRS),
     "one-list.json": json.dumps([{"a": a, "b": b} for a, b in PAIRS], indent=1),
 }
 
@@ -90,6 +102,32 @@ def test_any_text_is_read_or_refused(tmp_path_factory, text, name):
         assert read(tmp_path_factory.mktemp("any"), {name: text})
     except WorkingsError as error:
         assert name in str(error)
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.tsv"])
+@pytest.mark.parametrize(
+    "pairs",
+    [
+        [("Hello", "你好"), *PAIRS],
+        [("OK", "OK"), *PAIRS],
+        [("Speak English", "Parle anglais"), ("cat", "chat")],
+        [("Go", "Va"), ("Go on.", "Continue."), ("Run!", "Cours !"), ("Who?", "Qui ?")],
+        [("cat", "chat"), ("dog", "chien"), ("yes", "oui"), ("English", "anglais")],
+        [("0", "1"), ("1", "2"), ("2", "3")],
+    ],
+)
+def test_a_short_pair_is_not_a_header(tmp_path, name, pairs):
+    assert read(tmp_path, {name: as_table(pairs, "," if name == "a.csv" else "\t")}) == pairs
+
+
+def test_two_csv_files_of_one_column_are_aligned(tmp_path):
+    files = {f"{side}.csv": as_table([pair[side]] for pair in PAIRS) for side in (0, 1)}
+    assert read(tmp_path, files) == PAIRS
+
+
+def test_an_unquoted_comma_is_not_hidden_by_a_credit(tmp_path, notices):
+    assert read(tmp_path, {"a.csv": "Oh,no,Non,CC-BY\nYes,Oui,CC-BY\n"}) == [("Yes", "Oui")]
+    assert "skipped 1 pair, at line 1" in notices[0]
 
 
 def test_quotation_marks_in_a_corpus_are_text(tmp_path):
@@ -154,6 +192,8 @@ def test_plain_text_is_lines_or_paragraphs(tmp_path):
     assert read(tmp_path, {"a.txt": "Well, one.\nAnd, two.\n"}) == ["Well, one.", "And, two."]
     assert read(tmp_path, {"a.txt": "a\n\tb\n\nc\n\n\nd\n"}) == ["a\n\tb", "c", "d"]
     assert read(tmp_path, {"a.jsonl": '{"id": 1, "text": "a"}'}) == ["a"]
+    assert read(tmp_path, {"a.jsonl": '{"source": "wiki", "text": "a"}'}) == ["a"]
+    assert read(tmp_path, {"a.txt": "a; b\nf();\nc; d\n"}) == ["a; b", "f();", "c; d"]
     assert read(tmp_path, {"a": "x\n", "b": "y\nz\n"}, "decoder") == ["x", "y", "z"]
 
 

@@ -40,6 +40,10 @@ _NOT_TEXT = {
     "id", "idx", "index", "no", "row", "line", "unnamed", "attribution", "license", "licence",
     "author", "credit", "url", "score", "split", "date", "序号", "序號", "编号", "編號",
 }  # fmt: skip
+_CREDIT = re.compile(r"CC[- ]BY|CC0\b|©|attribution\b|https?://|tatoeba\b", re.IGNORECASE)
+_NAME = re.compile(r"[\w()（）-]+(?: [\w()（）-]+)?")  # one or two words
+_SENTENCE_END = re.compile("[.!?。！？…][\"'”’»」』) ]*$")
+_BEYOND_LATIN = re.compile(r"[^\W\0-\u024f\u1e00-\u1eff]")
 
 
 def is_header(cells: Sequence[str], columns: str | None = None, certain: bool = False) -> bool:
@@ -49,6 +53,49 @@ def is_header(cells: Sequence[str], columns: str | None = None, certain: bool = 
     telling = _SOURCE | _TARGET | _LANGUAGES
     names = [words for words in map(_words, cells) if words and words <= telling | _GENERAL]
     return sum(bool(words & telling) or not certain for words in names) >= 2
+
+
+def stands_apart(cells: Sequence[str], rows: Sequence[Sequence[str]]) -> bool:
+    """Whether cells in unknown words are a header, by how they differ from the rows below."""
+    names = [cell for cell in cells if cell]
+    if len(names) < 2 or not rows or not all(map(_NAME.fullmatch, names)):
+        return False
+    below = [[row[place] for row in rows if place < len(row)] for place in range(len(cells))]
+    numbered = [bool(column) and all(map(str.isdecimal, column)) for column in below]
+    if all(map(str.isdecimal, names)):  # pandas numbers the columns that have no name
+        return names == [str(place) for place in range(len(names))] and not any(numbered[-2:])
+    if not cells[0] and numbered[0]:  # and leaves its index unnamed
+        return True
+    # A word beside its translation into another script is a pair, and so is OK beside OK.
+    scripts = {bool(_BEYOND_LATIN.search(name)) for name in names}
+    if len(scripts) > 1 or len(set(names)) < len(names) or any(map(str.isdecimal, names)):
+        return False
+    # English beside a language that is not listed here; a code such as "it" is also a word.
+    languages = [_words(name) - _GENERAL for name in names]
+    if any(len(word) > 5 and words <= _LANGUAGES for words in languages for word in words):
+        return True
+    if len(rows) < 3 or any(map(_recurs, cells, below)):
+        return False
+    if all("_" in name for name in names) and "_" not in "".join(rows[0]):
+        return True
+    if scripts == {False} and any(_share(_BEYOND_LATIN, column) >= 0.9 for column in below):
+        return True
+    return sum(_share(_SENTENCE_END, column) >= 0.85 for column in below) >= 2
+
+
+def _recurs(name: str, column: Sequence[str]) -> bool:
+    """Whether a sentence below begins with these words, which are then a short sentence too."""
+    beginning = re.compile(rf"{re.escape(name)}\b", re.IGNORECASE)
+    return bool(name) and any(map(beginning.match, column))
+
+
+def _share(pattern: re.Pattern[str], column: Sequence[str]) -> float:
+    return sum(bool(pattern.search(cell)) for cell in column) / max(len(column), 1)
+
+
+def width_without_credit(cells: Sequence[str]) -> int:
+    """Only some rows may have a credit, and it may hold commas of its own."""
+    return next((at for at in range(2, len(cells)) if _CREDIT.match(cells[at])), len(cells))
 
 
 def choose_columns(
@@ -65,6 +112,7 @@ def choose_columns(
         if not (place < len(words) and words[place] & _NOT_TEXT)
         and any(row[place] for row in rows if place < len(row))
     ]
+    usable = _without_labels(usable, words, rows)
     for source_names, target_names in ((_SOURCE, _TARGET), (_LANGUAGES, _LANGUAGES)):
         named = [place for place in usable if place < len(words)]
         # "source_lang" labels a pair rather than holding its text.
@@ -81,6 +129,23 @@ def choose_columns(
             if place == usable[0] or (following_text and usable.index(place) == 1 and place == 2):
                 usable.remove(place)
     return (usable[0], usable[1]) if len(usable) > 1 else (0, 1)
+
+
+def _without_labels(
+    places: list[int], words: Sequence[set[str]], rows: Sequence[Sequence[str]]
+) -> list[int]:
+    """Without the columns that say of each pair what language it is in, or where it is from."""
+    values = {at: {row[at] for row in rows if at < len(row) and row[at]} for at in places}
+
+    def is_label(place: int) -> bool:
+        cells = values[place]
+        if all(_CREDIT.match(cell) or cell.casefold() in _LANGUAGES for cell in cells):
+            return True
+        varied = sum(len(other) >= 2 * len(cells) for other in values.values())
+        return place < len(words) and "source" in words[place] and varied >= 2
+
+    kept = [place for place in places if not is_label(place)]
+    return kept if len(kept) > 1 else places
 
 
 def _as_asked(columns: str, header: Sequence[str] | None, width: int, name: str) -> tuple[int, int]:

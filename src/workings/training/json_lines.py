@@ -11,6 +11,7 @@ from workings.training.skipping import Reason, Skipped
 
 _SAMPLE_RECORDS = 100
 _OPENS_A_LIST = re.compile(r"\s*\[\s*(?:[\[{]|$)")
+_ABOUT_A_TEXT = {"id", "url", "title", "meta", "source", "author", "date", "timestamp", "language"}
 Record = dict[str, str]
 
 
@@ -22,7 +23,7 @@ def holds_texts(sample: Iterable[str]) -> bool:
     """A field called text, and nothing named as its translation."""
     records = filter(None, (_fields(_parsed(line)) for line in islice(sample, _SAMPLE_RECORDS)))
     names = {name.casefold() for record in records for name in record}
-    return len(names) == 1 or ("text" in names and names <= {"text", "id", "url", "title", "meta"})
+    return len(names) == 1 or names - _ABOUT_A_TEXT == {"text"}
 
 
 def json_pairs(

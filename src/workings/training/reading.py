@@ -17,7 +17,7 @@ from workings.training.number_words import number_pairs
 from workings.training.recipe import DataFiles
 from workings.training.rows import Texts
 from workings.training.skipping import Reason, Skipped
-from workings.training.tables import SAMPLE_LINES, begins_with_header, is_tab_separated, table_pairs
+from workings.training.tables import (SAMPLE_LINES, begins_with_header, has_one_column, is_semicolon_separated, is_tab_separated, table_pairs, unquoted)
 
 _PASSAGE = 2_000  # characters; a longer text is cut, so that some of it can be held out
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -32,8 +32,9 @@ class _File:
         self.sample = list(islice(rest, SAMPLE_LINES))
         self.lines: Iterator[str] = chain(self.sample, rest)
         ending = Path(path.lower().removesuffix(".gz")).suffix
-        first = next((line for line in self.sample if line.strip()), "")
-        self.is_json = ending in (".jsonl", ".ndjson", ".json") or is_json_line(first)
+        first = [line for line in self.sample if line.strip()][:2]  # one may be a title
+        self.is_json = ending in (".jsonl", ".ndjson", ".json") or any(map(is_json_line, first))
+        self.is_csv = ending == ".csv"
         self.named_as_table = ending in (".tsv", ".csv", ".tab")
 
     @property
@@ -41,8 +42,16 @@ class _File:
         if self.is_json:
             return not holds_texts(self.sample)
         return (
-            self.named_as_table or is_tab_separated(self.sample) or begins_with_header(self.sample)
+            self.named_as_table
+            or is_tab_separated(self.sample)
+            or is_semicolon_separated(self.sample)
+            or begins_with_header(self.sample)
         )
+
+    @property
+    def sentences(self) -> Iterator[str]:
+        """As one of two aligned files."""
+        return map(unquoted, self.lines) if self.is_csv else self.lines
 
 
 def read_corpus(files: DataFiles, architecture: str | None = None) -> Corpus:
@@ -64,7 +73,11 @@ def read_part(paths: Sequence[str], how: DataFiles, architecture: str | None) ->
         if len(file.sample) < SAMPLE_LINES and not any(map(str.strip, file.sample)):
             raise WorkingsError(_("{file} is empty.", file=file.name))
     tables = all(file.holds_pairs for file in files)
-    aligned = len(files) == 2 and not tables and not any(file.is_json for file in files)
+    aligned = (
+        len(files) == 2
+        and not any(file.is_json for file in files)
+        and (not tables or any(has_one_column(file.sample) for file in files))
+    )
     if architecture is None and not (tables or aligned or how.columns):
         if any(file.holds_pairs for file in files):
             raise WorkingsError(
@@ -134,7 +147,7 @@ def _aligned_pairs(sources: _File, targets: _File) -> Iterator[tuple[str, str]]:
     def numbered() -> Iterator[tuple[int, str, str]]:
         last = [0, 0]  # each file's last line, and not counting blank lines at its end
         lengths = [0, 0]
-        for number, both in enumerate(zip_longest(sources.lines, targets.lines), 1):
+        for number, both in enumerate(zip_longest(sources.sentences, targets.sentences), 1):
             for side, line in enumerate(both):
                 lengths[side] += line is not None
                 last[side] = number if line and line.strip() else last[side]

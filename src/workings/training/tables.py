@@ -9,7 +9,7 @@ from itertools import chain, islice
 
 from workings.messages import WorkingsError, _, notify
 from workings.text.display import shorten
-from workings.training.columns import choose_columns, is_header
+from workings.training.columns import choose_columns, is_header, stands_apart, width_without_credit
 from workings.training.skipping import Reason, Skipped
 
 SAMPLE_LINES = 2_000
@@ -27,8 +27,24 @@ class Dialect:
 
 def is_tab_separated(sample: Sequence[str]) -> bool:
     """Whether a file with no telling name holds pairs rather than prose."""
-    lines = [line.strip() for line in sample if line.strip()]
-    return 2 * sum("\t" in line for line in lines) > len(lines)
+    tabbed = ["\t" in line.strip() for line in sample if line.strip()]
+    return 2 * sum(tabbed) > len(tabbed) or tabbed == [False, True]  # a title and one pair
+
+
+def is_semicolon_separated(sample: Sequence[str]) -> bool:
+    """Prose has a space after a semicolon, and a program ends its lines with one."""
+    joined = [bool(re.search(r"\S;[^\s;]", line)) for line in sample if line.strip()][1:]
+    return len(joined) > 1 and sum(joined) >= 0.9 * len(joined)
+
+
+def has_one_column(sample: list[str]) -> bool:
+    rows = [cells for _number, cells in _records(enumerate(sample), _dialect(sample, None))]
+    return 2 * sum(len(cells) == 1 for cells in rows) > len(rows)
+
+
+def unquoted(line: str) -> str:
+    """The sentence on a line of a table that has one column."""
+    return line[1:-1].replace('""', '"') if _QUOTED.fullmatch(line) else line
 
 
 def begins_with_header(sample: Sequence[str]) -> bool:
@@ -47,8 +63,7 @@ def table_pairs(
 
     records = _records(chain(sample, remaining), dialect)
     first = list(islice(records, SAMPLE_LINES))
-    widths = Counter(len(cells) for _number, cells in first if len(cells) > 1)
-    if not widths:
+    if all(len(cells) < 2 for _number, cells in first):
         raise WorkingsError(
             _(
                 "{file} has no line with two columns. Sentence pairs need a tab, a comma or a "
@@ -56,12 +71,13 @@ def table_pairs(
                 file=name,
             )
         )
-    header, body = _without_heading(first, dialect, columns, name)
+    header, body = _without_heading(first, dict(sample), dialect, columns, name)
     source, target = choose_columns(header, [cells for _number, cells in body], columns, name)
     # An unquoted comma in a sentence makes an extra column, and there is no telling which.
-    most = max(widths.most_common(1)[0][0], len(header or ()))
+    widths = Counter(width_without_credit(cells) for _number, cells in body if len(cells) > 1)
+    most = max(max(sorted(widths), key=widths.__getitem__, default=2), len(header or ()))
     for number, cells in chain(body, records):
-        if dialect.delimiter != "\t" and len(cells) > most:
+        if dialect.delimiter != "\t" and len(cells) > most and width_without_credit(cells) > most:
             skipped.add(Reason.TOO_MANY_COLUMNS, number)
         elif cells == header:  # files joined end to end
             skipped.add(Reason.HEADER, number)
@@ -76,17 +92,23 @@ def _dialect(sample: list[str], delimiter: str | None) -> Dialect:
     if delimiter is not None:
         return Dialect(delimiter, quoting=True)
 
-    def regularity(dialect: Dialect) -> tuple[int, int]:
+    def regularity(dialect: Dialect) -> tuple[bool, int, int]:
         rows = [cells for _number, cells in _records(enumerate(sample), dialect) if cells[1:]]
-        same = max(Counter(map(len, rows)).values(), default=0)
-        return same, any(map(is_header, rows[:_MOST_TITLE_LINES]))
+        # The wrong mark cuts quoted cells in two.
+        whole = [cells for cells in rows if not any(map(_is_half_quoted, cells))]
+        same = max(Counter(map(width_without_credit, whole)).values(), default=0)
+        return any(map(is_header, rows[:_MOST_TITLE_LINES])), same, len(rows)
 
     # On a tie the rarer mark wins: every sentence may well hold one comma.
     rarest_first = [Dialect(mark, quoting=True) for mark in "\t|;,"]
     best = max(rarest_first, key=regularity)
     # Chinese sentences are full of these, so only a header shows that they separate columns.
     wide = [Dialect(mark, quoting=True) for mark in "；，"]
-    return next((dialect for dialect in wide if regularity(dialect)[1]), best)
+    return next((dialect for dialect in wide if regularity(dialect)[0]), best)
+
+
+def _is_half_quoted(cell: str) -> bool:
+    return cell.count('"') % 2 == 1 and '"' in (cell[0], cell[-1])
 
 
 def _spreadsheet_quoted(sample: list[str]) -> bool:
@@ -97,7 +119,7 @@ def _spreadsheet_quoted(sample: list[str]) -> bool:
         return True
     others = [cell for cell in cells if '"' in cell and not _QUOTED.fullmatch(cell)]
     # Otherwise it quotes only for a reason: a comma, or a line break that leaves two halves.
-    halves = all(cell.count('"') % 2 and '"' in (cell[0], cell[-1]) for cell in others)
+    halves = all(map(_is_half_quoted, others))
     bare = any("," in cell and '"' not in cell for cell in cells)
     return (
         halves
@@ -142,17 +164,25 @@ def _trimmed(line: str, dialect: Dialect) -> str:
 
 
 def _without_heading(
-    rows: list[tuple[int, list[str]]], dialect: Dialect, columns: str | None, name: str
+    rows: list[tuple[int, list[str]]],
+    lines: dict[int, str],
+    dialect: Dialect,
+    columns: str | None,
+    name: str,
 ) -> tuple[list[str] | None, list[tuple[int, list[str]]]]:
     """The header if there is one, and the rows after it and after any title."""
     start = next(place for place, (_number, cells) in enumerate(rows) if len(cells) > 1)
+    start += _titles_with_commas(rows[start:], lines, dialect)
     header = None
-    # A title with a comma in it looks like a pair, unless a header follows.
-    reach = _MOST_TITLE_LINES if dialect.delimiter != "\t" else 1
+    # Any other title with a comma in it looks like a pair, unless a header follows.
+    reach = 2 if dialect.delimiter != "\t" else 1
     for place, (_number, cells) in enumerate(rows[start : start + reach], start):
         if is_header(cells, columns, certain=place > start):
             header, start = cells, place + 1
             break
+    else:
+        if stands_apart(rows[start][1], [cells for _number, cells in rows[start + 1 :]]):
+            header, start = rows[start][1], start + 1
     for number, cells in rows[: min(start, _MOST_TITLE_LINES)]:
         notify(
             _(
@@ -163,3 +193,19 @@ def _without_heading(
             )
         )
     return header, rows[min(start, _MOST_TITLE_LINES if header is None else start) :]
+
+
+def _titles_with_commas(
+    rows: list[tuple[int, list[str]]], lines: dict[int, str], dialect: Dialect
+) -> int:
+    """How many rows at the top have a space after every comma, when no later row has."""
+    if dialect.delimiter == "\t":
+        return 0
+    tight = re.compile(re.escape(dialect.delimiter) + r"[^\s,;]")
+    prose = [len(cells) < 2 or not tight.search(lines.get(number, "")) for number, cells in rows]
+    count = prose.index(False) if False in prose else 0
+    spaced = (
+        prose[at] and len(cells) > 1 and number in lines
+        for at, (number, cells) in enumerate(rows[count:], count)
+    )
+    return count if count <= _MOST_TITLE_LINES and not any(spaced) else 0
