@@ -188,3 +188,8 @@ def test_a_workbook_of_the_first_version_still_reads(run):
     result = run("check", Path(__file__).parent / "workbook-version-1.xlsx", "--json")
     verdicts = [(each["key"], each["verdict"]) for each in json.loads(result.stdout)["answers"]]
     assert verdicts == [("scores", "ok"), ("scaled", "wrong")]
+
+
+def test_the_keys_are_not_marked_as_work_when_given_the_whole_folder(week, tmp_path, run):
+    lines = run("check", tmp_path, "--key", tmp_path, "--json").stdout.splitlines()
+    assert [Path(json.loads(line)["file"]).parent for line in lines] == [week.sheets] * len(NAMES)

@@ -349,3 +349,32 @@ def test_any_answers_at_all_get_a_report(seed, data):
     report = check(**sheet)
     assert len(report.answers) == len(sheet["answers"]) and str(report)
     assert all(mark.cells or mark.shapes for mark in report.answers if mark.verdict == "wrong")
+
+
+def test_work_that_was_rounded_to_different_places_is_right():
+    q, k, v = np.random.default_rng(3).integers(-150, 150, (3, 3, 2)) / 100
+    given = {"q": q.tolist(), "k": k.tolist(), "v": v.tolist()}
+    powers = np.exp((q @ k.T / 1.41).round(3)).round(2)
+    weights = powers / powers.sum(axis=1, keepdims=True)
+    assert check(given=given, answers={"weights": text(weights, 4)}).ok
+    weights = softmax(((q @ k.T).round(2) / 1.41).round(2)).round(3)
+    assert check(given=given, answers={"context": text(weights @ v, 4)}).ok
+
+    x = np.array([[1.81, 2.7, -0.6, 1.2], [2.7, 0.93, 1.8, 1.2]])
+    centred = x - x.mean(axis=1, keepdims=True).round(2)
+    norm = centred / np.sqrt(np.square(centred).mean(axis=1, keepdims=True)).round(2)
+    given = {"attention.residual": x.tolist()}
+    assert check(given=given, answers={"attention.norm": text(norm, 4)}).ok
+
+
+def test_a_mistake_that_shows_only_beside_another_is_named():
+    # Each query's visible scores are equal, so the scale alone changes nothing.
+    q, k, v = np.array(
+        [[[2, 3], [2, 1], [2, 2]], [[3, 0], [3, 0], [2, 1]], [[3, 3], [0, 2], [0, 0]]]
+    )
+    report = check(
+        given={"q": q.tolist(), "k": k.tolist(), "v": v.tolist()},
+        answers={"context": text(softmax(np.tril(q @ k.T)) @ v, 3)},
+        model={"causal": True},
+    )
+    assert report.to_dict()["answers"][0]["causes"] == ["scale-missing", "mask-zero"]

@@ -213,3 +213,39 @@ def test_an_unstated_mask_is_pointed_out():
 def test_what_is_not_an_attention_module_is_refused(module, heads):
     with pytest.raises(workings.WorkingsError):
         workings.check_module(module, heads)
+
+
+class Wired(student.Base):
+    """Three projections called `names`, which play `roles` in that order."""
+
+    def __init__(self, names, roles="qkv", bug=None):
+        self.names, self.roles = names, roles
+        super().__init__(bug)
+
+    def build(self, d):
+        for name in self.names:
+            self.add_module(name, nn.Linear(d, d))
+
+    def forward(self, x):
+        made = {
+            role: self.get_submodule(name)(x)
+            for role, name in zip(self.roles, self.names, strict=True)
+        }
+        return self.mix(made["q"], made.get("k", made["q"]), made["v"])
+
+
+def test_without_names_the_order_tells_the_query_from_the_key():
+    names = ("fc1", "fc2", "fc3")
+    report = workings.check_module(Wired(names, bug="scores-transposed"), 3)
+    assert report.cause == "scores-transposed"
+    for roles in ("qkv", "vkq", "kvq"):
+        workings.check_module(Wired(names, roles), 3).assert_ok()
+
+
+@pytest.mark.parametrize(
+    ("roles", "said"), [("qvk", "V = key, K = value"), ("q-v", "no effect on its result: key.")]
+)
+def test_a_projection_that_is_misused_or_forgotten_is_named(roles, said):
+    report = workings.check_module(Wired(("query", "key", "value"), roles), 3)
+    assert (report.ok, report.cause) == (False, None)
+    assert said in " ".join(str(report).split())

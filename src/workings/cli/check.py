@@ -9,7 +9,7 @@ import click
 from workings.api.checking import DUMP_ENDINGS, check_ending, mark_dump, mark_file, save_reports
 from workings.cli import options
 from workings.cli.console import print_json, say_error
-from workings.marking.folders import sheets_in
+from workings.marking.folders import keys_folder, sheets_in
 from workings.marking.marks import Marking
 from workings.marking.sheets import ENDINGS
 from workings.messages import WorkingsError, _, ngettext, notify
@@ -55,7 +55,9 @@ def command(
         raise WorkingsError(_("--text and --target go with --model."))
     if model is not None and key is not None:
         raise WorkingsError(_("Give either --key or --model, not both."))
-    files = sheets_in(sheets, DUMP_ENDINGS if model else ENDINGS, leave_out=key)
+    files = sheets_in(
+        sheets, DUMP_ENDINGS if model else ENDINGS, leave_out=key and keys_folder(key)
+    )
     if out is not None:
         check_ending(out)
         if out.exists() and any(os.path.realpath(each) == str(out.resolve()) for each in files):

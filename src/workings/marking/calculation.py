@@ -17,6 +17,8 @@ from workings.trace.trace import Trace
 
 Values: TypeAlias = dict[str, np.ndarray | None]
 
+_Plan: TypeAlias = list[tuple[str, Step, tuple[str, ...]]]  # each step in order, and what it reads
+
 _MOST_REMEMBERED = 20_000  # cells in one value
 _CALL_COST = 20_000  # what starting one step costs, in cells read
 
@@ -42,9 +44,9 @@ class Calculation:
         """`steps` are the trace's, perhaps wired otherwise. `entered` has only earlier steps."""
         self.trace, self.steps, self.target, self.entered = trace, steps, target, entered
         self._given_doubts = given_doubts
-        self._orders: dict[tuple[tuple[str, object], ...], list[Step]] = {}
+        self._plans: dict[tuple[tuple[str, object], ...], _Plan] = {}
         self._remembered: dict[tuple[object, ...], tuple[np.ndarray | None, object]] = {}
-        self.order = self._order({})
+        self.order = [step for _name, step, _sources in self._plan({})]
         self._plain: Values = {}
         self._plain = self.run({})
 
@@ -69,9 +71,8 @@ class Calculation:
     def doubts(self, rewrite: Rewrite, values: Values) -> dict[str, np.ndarray]:
         """For each rounded input of a run, how far each of its cells may be out."""
         doubts = {}
-        for step in self._order(rewrite):
-            name, value = step.name, values[step.name]
-            own = self.entered.get(name)
+        for name, _step, _sources in self._plan(rewrite):
+            value, own = values[name], self.entered.get(name)
             doubt = self._given_doubts.get(name) if own is None else own.doubt
             if doubt is not None and value is not None and doubt.shape == value.shape:
                 doubts[name] = doubt
@@ -80,6 +81,15 @@ class Calculation:
     def run(self, rewrite: Rewrite) -> Values:
         """Every value on the way to the target."""
         return self._rerun(self._plain, rewrite, rewrite, {})
+
+    def is_changed_by(self, rewrite: Rewrite) -> bool:
+        """Whether any rewritten step comes out otherwise, though the target may not."""
+        values = self.run(rewrite)
+        pairs = ((values.get(name), self._plain.get(name)) for name in rewrite)
+        return any(
+            new is None or old is None or new.shape != old.shape or not np.allclose(new, old)
+            for new, old in pairs
+        )
 
     def nudged(
         self, values: Values, rewrite: Rewrite, nudges: Mapping[str, np.ndarray]
@@ -92,16 +102,14 @@ class Calculation:
     ) -> Values:
         values = dict(start)
         changed: set[str] = set()
-        for step in self._order(rewrite):
-            name, options = step.name, rewrite.get(step.name, {})
-            sources = self._sources(step, options)
+        work = self._compute if nudges else self._recall
+        for name, step, sources in self._plan(rewrite):
             if name in stale or name not in values or not changed.isdisjoint(sources):
                 inputs = [values[each] for each in sources]
-                work = self._compute if nudges else self._recall
-                values[name] = work(step, inputs, options)
+                values[name] = work(step, inputs, rewrite.get(name, {}))
                 changed.add(name)
-            value = values[name]
-            if name in nudges and value is not None and value.shape == nudges[name].shape:
+            value = values[name] if name in nudges else None
+            if value is not None and value.shape == nudges[name].shape:
                 values[name] = value + nudges[name]
                 changed.add(name)
         return values
@@ -111,16 +119,20 @@ class Calculation:
             return ()
         return cast(tuple[str, ...], options.get("inputs", step.used))
 
-    def _order(self, rewrite: Rewrite) -> list[Step]:
+    def _plan(self, rewrite: Rewrite) -> _Plan:
         wiring = tuple((name, each["inputs"]) for name, each in rewrite.items() if "inputs" in each)
-        if wiring not in self._orders:
+        if wiring not in self._plans:
             needed, pending = set(), [self.target]
             while pending:
                 if (name := pending.pop()) not in needed:
                     needed.add(name)
                     pending += self._sources(self.steps[name], rewrite.get(name, {}))
-            self._orders[wiring] = [step for name, step in self.steps.items() if name in needed]
-        return self._orders[wiring]
+            self._plans[wiring] = [
+                (name, step, self._sources(step, rewrite.get(name, {})))
+                for name, step in self.steps.items()
+                if name in needed
+            ]
+        return self._plans[wiring]
 
     def _recall(
         self, step: Step, inputs: list[np.ndarray | None], options: Options

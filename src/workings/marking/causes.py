@@ -161,7 +161,8 @@ class Search:
         return _one_each(each._replace(notes=(note,)) for each, note in notes if note)
 
     def pairs(self) -> list[Candidate]:
-        if self._costly:
+        # A gradient depends on every step of the model, so it has thousands of pairs.
+        if self._costly or self._first.calculation.target.startswith(("grad.", "updated.")):
             self.cut_short = True
             return []
         mistakes = self._distinct(self._mistakes[: self._most])
@@ -193,12 +194,15 @@ class Search:
 
     def _distinct(self, candidates: Iterable[Candidate]) -> list[Candidate]:
         """Without those that change nothing here, or only what another way already does."""
-        seen: set[tuple[tuple[str, ...], int]] = {((), _fingerprint(self._first.expected))}
+        seen: set[tuple[tuple[str, ...], int]] = set()
+        unchanged = _fingerprint(self._first.expected)
         kept = []
         for each in candidates:
             outcome = self._first.outcome(each.rewrite)
             mark = _fingerprint(outcome)
-            if outcome is None or not {((), mark), (each.mistakes, mark)} & seen:
+            # A mistake that the answer hides, as equal scores hide the scale, may show in a pair.
+            shows = mark != unchanged or self._first.calculation.is_changed_by(each.rewrite)
+            if outcome is None or (shows and (each.mistakes, mark) not in seen):
                 kept.append(each)
                 if each.mistakes:
                     seen.add((each.mistakes, mark))

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from workings.marking.folders import sheets_in
+from workings.marking.folders import keys_folder, sheets_in
 from workings.marking.marker import mark_paper
 from workings.marking.marks import Marking
 from workings.marking.paper import Answer, Paper
@@ -58,8 +58,7 @@ def mark_class(
     """In the keys' order. With `absentees`, a student with no file has a marking with no name."""
     if not folder.exists():
         raise WorkingsError(_("There is no folder of keys called {folder}.", folder=folder))
-    folder = folder / "keys" if (folder / "keys").is_dir() else folder
-    keys = [_Key(each, encoding) for each in sheets_in([str(folder)], ENDINGS)]
+    keys = [_Key(each, encoding) for each in sheets_in([str(keys_folder(folder))], ENDINGS)]
     namesakes = Counter(key.student for key in keys)
     for key in (each for each in keys if namesakes[each.student] > 1):
         key.student = f"{key.student} ({key.stem})"

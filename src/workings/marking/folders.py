@@ -35,6 +35,11 @@ def sheets_in(
     return list(dict.fromkeys(files))
 
 
+def keys_folder(folder: Path) -> Path:
+    """The keys themselves, when given the folder that `exercise` wrote."""
+    return folder / "keys" if (folder / "keys").is_dir() else folder
+
+
 def _walk(top: str, endings: tuple[str, ...], leave_out: Path | None) -> Iterator[str]:
     skipped = leave_out and leave_out.resolve()
     for folder, folders, names in os.walk(top):

@@ -23,6 +23,7 @@ from workings.trace.trace import Trace
 from workings.transformer.config import Config
 
 _MOST_FOR_SINGLES, _MOST_FOR_PAIRS = 120, 12  # readings in which mistakes are looked for
+_PAIRS_BUDGET = 4_000_000  # of `Calculation.cost`: a wide module gets fewer readings
 
 
 class Probe(NamedTuple):
@@ -129,6 +130,10 @@ class Trial:
     def _questions(self) -> Iterator[Question]:
         return (question for _probe, question in self._each())
 
+    @property
+    def cost(self) -> int:
+        return next(self._questions()).calculation.cost
+
     @cached_property
     def search(self) -> Search:
         assert self._failed is not None
@@ -170,11 +175,12 @@ def judge(name: str, trials: Sequence[Trial], doubtful: Sequence[str] = ()) -> M
     """
     if passing := next((each for each in trials if each.passes), None):
         return passing.marking(name)
+    paired = min(max(_PAIRS_BUDGET // trials[0].cost, 3), _MOST_FOR_PAIRS)
     stages: list[tuple[Callable[[Trial], list[Candidate]], int]] = [
         (Trial.without_epsilon, _MOST_FOR_PAIRS),
         (lambda trial: trial.search.singles(), _MOST_FOR_SINGLES),
         (lambda trial: trial.search.conventions(), _MOST_FOR_SINGLES),
-        (lambda trial: trial.search.pairs(), _MOST_FOR_PAIRS),
+        (lambda trial: trial.search.pairs(), paired),
     ]
     for stage, most in stages:
         fallback = None

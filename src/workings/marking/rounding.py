@@ -1,6 +1,6 @@
 """Rounding that an author did not write down: of whole steps, of their parts, or of constants."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -52,10 +52,18 @@ def rounding_note(question: Question, way: Rewrite) -> str | None:
             )
         if miss > 4 * reach:  # finer rounding does still less
             return None
-        for plan in plans.at(decimals):
-            if plan and question.miss_under(merged(way, plan)) < 0:
+        for plan in _distinct(plans.at(decimals)):
+            if question.miss_under(merged(way, plan)) < 0:
                 return _describe(plan, decimals)
     return None
+
+
+def _distinct(plans: Iterable[Rewrite]) -> Iterable[Rewrite]:
+    found: dict[object, Rewrite] = {}
+    for plan in filter(None, plans):
+        key = frozenset((name, *option) for name, each in plan.items() for option in each.items())
+        found.setdefault(key, plan)
+    return found.values()
 
 
 def _describe(plan: Rewrite, decimals: int) -> str:
@@ -129,15 +137,27 @@ class _Plans:
         terms = self._of(Product, {"term": rounder})
         yield parts
         yield self._of(Softmax | Normalise, {"divisor": rounder})
+        yield self._of(Normalise, {"mean": rounder, "divisor": rounder})
         yield self._of(Softmax, {"e": rounder})
         yield merged(parts, shifted) if shifted else {}
         yield terms
         bodies = [steps] if steps else []
         if parts:
-            bodies += [merged(steps, parts)] if steps else [parts]
+            bodies += [merged(steps, parts), parts]
             bodies += [merged(steps, parts, terms)] if terms else []
+        if not rounder.cut:
+            bodies += self._uneven(rounder)
         constants = [self._constants(Rounder(each)) for each in {2, 3, rounder.decimals}]
         constants += [self._constants(rounder), self._constants(rounder, "reciprocal")]
         for body in bodies:
             yield body
             yield from (merged(body, constant) for constant in constants if constant)
+
+    def _uneven(self, rounder: Rounder) -> list[Rewrite]:
+        """Small numbers, such as weights, tend to get one more place than the others."""
+        finer = Rounder(rounder.decimals + 1)
+        softmaxes = [step.name for step in self._unwritten if isinstance(step.operation, Softmax)]
+        weights = {name: {"result": finer} for name in softmaxes}
+        exponentials = self._of(Softmax, {"part": rounder})
+        plans = [merged(self._steps(rounder), weights)] if weights else []
+        return [*plans, merged(self._steps(finer), exponentials)] if exponentials else plans

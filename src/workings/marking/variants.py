@@ -250,12 +250,13 @@ def _normalise(
     outside: bool = False,
     epsilon: float | None = None,
     part: Rounding = _exactly,
+    mean: Rounding = _exactly,
     divisor: Rounding = _exactly,
 ) -> np.ndarray:
     x = inputs[0]
     epsilon = operation.epsilon if epsilon is None else epsilon
     if operation.centred:
-        x = x - part(x.mean(axis=over, keepdims=True))
+        x = x - mean(part(x.mean(axis=over, keepdims=True)))
     variance = part(np.square(x).sum(axis=over, keepdims=True) / (x.shape[over] - sample))
     result = x / divisor(np.sqrt(variance) + epsilon if outside else np.sqrt(variance + epsilon))
     for gain in inputs[1:2]:

@@ -172,19 +172,26 @@ class _Check:
     # Judging it.
 
     def _judged(self, runs: list[_Run], width: int) -> Marking:
-        trials = list(self._trials(runs, width))
+        layouts = self._layouts_of(width)
+        named = [each for each in layouts if not (each and each.defies_names)] or layouts
+        trials = list(self._trials(runs, named))
         if symptoms := list(self._symptoms(runs[0], width)):
             marking = trials[0].marking(self._name)
-            marking = replace(marking, notes=(*symptoms, *marking.notes))
         else:
             marking = judge(self._name, trials, _DOUBTFUL)
+            if not marking.ok and not marking.marks[0].explanations:
+                others = [each for each in layouts if all(each is not one for one in named)]
+                symptoms = self._unused(runs[0]) or self._mixed_up(runs, others)
+        marking = replace(marking, notes=(*symptoms, *marking.notes))
         if runs[0].problems:
             problem = runs[0].problems[0]
             return self._failed(problem) if marking.ok else replace(marking, problem=problem)
         return marking
 
-    def _trials(self, runs: list[_Run], width: int) -> Iterator[Trial]:
-        layouts = [each for each in self._layouts if self._width(each) == width]
+    def _layouts_of(self, width: int) -> list[Layout | None]:
+        return [each for each in self._layouts if self._width(each) == width]
+
+    def _trials(self, runs: list[_Run], layouts: Sequence[Layout | None]) -> Iterator[Trial]:
         for place, layout in enumerate(layouts):
             extras = [_Extra({})]
             if layout and place < _LAYOUTS_WITH_EXTRAS:
@@ -212,15 +219,37 @@ class _Check:
     def _reading(self, layout: Layout | None) -> str:
         if layout is None:
             return _("It has no weights, so Q, K and V were taken to be its input.")
-        matrices = ", ".join(
-            f"{'|'.join(roles.upper())}\xa0=\xa0{name}" for name, roles in layout.names
-        )
         return ngettext(
             "It was read as {n} head, with {matrices}.",
             "It was read as {n} heads, with {matrices}.",
             self._heads,
-            matrices=matrices,
+            matrices=_roles_text(layout),
         )
+
+    def _unused(self, run: _Run) -> list[str]:
+        """A layer that was defined, and then forgotten or mistaken for another."""
+        x, returned = run.results[0]
+        weights, idle = self._contents.weights, []
+        for name, place in self._contents.ids.items():
+            kept = weights[place]
+            weights[place] = nn.Parameter(kept.flip(-1) * 2, requires_grad=False)
+            results = self._run_on(run.style, [x]).results
+            weights[place] = kept
+            if results and np.array_equal(results[0][1].values, returned.values):
+                idle.append(name)
+        if not idle:
+            return []
+        return [_("These have no effect on its result: {names}.", names=", ".join(idle))]
+
+    def _mixed_up(self, runs: list[_Run], layouts: Sequence[Layout | None]) -> list[str]:
+        for layout in filter(None, layouts):
+            if any(Trial(self._probes(layout, _Extra({}), run), _KEY).passes for run in runs):
+                note = _(
+                    "Its projections are mixed up. It computes attention with {matrices}.",
+                    matrices=_roles_text(layout),
+                )
+                return [note]
+        return []
 
     def _symptoms(self, run: _Run, width: int) -> Iterator[str]:
         """Faults that can be seen from outside, and that no mistake in the sums would cause."""
@@ -245,11 +274,16 @@ class _Check:
                 "It mixes the batch: changing the second text changes the result for the first."
             )
             turned = self._run(Style(tokens_first(run.style.call)), width)
-            if turned.results and any(each.passes for each in self._trials([turned], width)):
+            trials = self._trials([turned], self._layouts_of(width))
+            if turned.results and any(each.passes for each in trials):
                 yield _(
                     "It is right for [token, batch, dim], as nn.MultiheadAttention is without "
                     "batch_first=True. If that is meant, set its batch_first attribute to False."
                 )
+
+
+def _roles_text(layout: Layout) -> str:
+    return ", ".join(f"{'|'.join(roles.upper())}\xa0=\xa0{name}" for name, roles in layout.names)
 
 
 def _best(runs: list[_Run]) -> list[_Run]:

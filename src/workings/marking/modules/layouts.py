@@ -60,6 +60,14 @@ class Layout:
         last = [(self.outward.name, "o")] if self.outward else []
         return [(piece.name, roles) for piece, roles in self.inward] + last
 
+    @property
+    def defies_names(self) -> bool:
+        """Whether matrices that are called query, key and value, one each, have other roles."""
+        hints = [(_hint(name), roles) for name, roles in self.names]
+        named = [(hint, roles) for hint, roles in hints if hint in ("q", "k", "v")]
+        each_once = sorted(hint for hint, _roles in named) == ["k", "q", "v"]
+        return each_once and any(hint != roles for hint, roles in named)
+
     @cached_property
     def givens(self) -> dict[str, np.ndarray]:
         """The parameters, under their short names."""
@@ -184,6 +192,8 @@ def _hint(name: str) -> str:
 
 
 def _swaps_q_and_k(hints: list[tuple[str, str]]) -> bool:
-    """Such a layout would pass K·Qᵀ for right. Only names can tell the two apart."""
+    """Such a layout would pass K·Qᵀ for right. Only names, or failing them the order, can tell."""
     pairs = {pair for hint, roles in hints for pair in zip(hint, roles, strict=False)}
+    if not any(hint in "qk" for hint, _role in pairs):
+        return "".join(roles for _name, roles in hints).startswith("kqv")
     return ("q", "k") in pairs and ("k", "q") in pairs

@@ -26,6 +26,7 @@ _HEAD_COUNTS = re.compile(
 class Contents:
     matrices: list[Matrix] = field(default_factory=list)
     weights: dict[int, torch.Tensor] = field(default_factory=dict)  # new ones, by the old one's id
+    ids: dict[str, int] = field(default_factory=dict)  # of each matrix's old tensor, by name
     dtype: torch.dtype = torch.float32
     device: torch.device = field(default_factory=lambda: torch.device("cpu"))
     has_norm: bool = False
@@ -67,6 +68,7 @@ def contents_of(module: nn.Module) -> Contents:
                         known,
                     )
                 )
+                found.ids[found.matrices[-1].name] = id(old)
         kept = [*part._buffers.values(), *vars(part).values()]
         for each in (t for t in kept if isinstance(t, torch.Tensor) and t.ndim > 1):
             if each.shape[-1] == each.shape[-2] > 1 and len(each.flatten()[:4096].unique()) <= 2:
