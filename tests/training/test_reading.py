@@ -57,6 +57,7 @@ SAVED_AS = {
     "spaced.csv": as_table(PAIRS, quoting=csv.QUOTE_ALL).replace('","', '" , "'),
     "semicolons.csv": as_table([("en", "zh"), *PAIRS], ";"),
     "semicolons.txt": as_table([("en", "zh"), *PAIRS], ";"),
+    "quoted.txt": "My corpus\n" + as_table([("en", "zh"), *PAIRS], quoting=csv.QUOTE_ALL),
     "declared.csv": "sep=;\n" + as_table(PAIRS, ";"),
     "title.csv": "Sentences, first edition\nsource,target\n" + as_table(PAIRS),
     "pandas.csv": as_table([("", "en", "zh"), *((n, *pair) for n, pair in enumerate(PAIRS))]),
@@ -123,6 +124,19 @@ def test_a_short_pair_is_not_a_header(tmp_path, name, pairs):
 def test_two_csv_files_of_one_column_are_aligned(tmp_path):
     files = {f"{side}.csv": as_table([pair[side]] for pair in PAIRS) for side in (0, 1)}
     assert read(tmp_path, files) == PAIRS
+
+
+def test_semicolons_win_over_a_comma_in_every_sentence(tmp_path):
+    text = "# Pairs, 2020\nYes, go.;好，走。\nNo, stay.;不，留下。\n"
+    assert read(tmp_path, {"a.csv": text}) == [
+        ("Yes, go.", "好，走。"),
+        ("No, stay.", "不，留下。"),
+    ]
+
+
+def test_credits_may_take_several_forms(tmp_path):
+    text = "Sentence A,Sentence B\nyes,oui,CC-BY\nno,non,Ann\ngo,va,CC0\n"
+    assert read(tmp_path, {"a.csv": text}) == [("yes", "oui"), ("no", "non"), ("go", "va")]
 
 
 def test_an_unquoted_comma_is_not_hidden_by_a_credit(tmp_path, notices):

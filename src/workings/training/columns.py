@@ -176,4 +176,5 @@ def _place(column: str, header: Sequence[str]) -> int | None:
 def _words(cell: str) -> set[str]:
     """The words of a column's name, such as `sourceText` or `text_1`. A full stop spoils them."""
     spaced = re.sub("(?<=[a-z])(?=[A-Z])", " ", cell).casefold()
-    return set(filter(None, re.split(r"[\s\d_:*#()（）\[\]-]+", spaced)))
+    lettered = re.sub(r"(?<=\w)[ _][ab]$", "", spaced)  # Sentence A
+    return set(filter(None, re.split(r"[\s\d_:*#()（）\[\]-]+", lettered)))

@@ -17,7 +17,15 @@ from workings.training.number_words import number_pairs
 from workings.training.recipe import DataFiles
 from workings.training.rows import Texts
 from workings.training.skipping import Reason, Skipped
-from workings.training.tables import (SAMPLE_LINES, begins_with_header, has_one_column, is_semicolon_separated, is_tab_separated, table_pairs, unquoted)
+from workings.training.tables import (
+    SAMPLE_LINES,
+    begins_with_header,
+    has_one_column,
+    is_semicolon_separated,
+    is_tab_separated,
+    table_pairs,
+    unquoted,
+)
 
 _PASSAGE = 2_000  # characters; a longer text is cut, so that some of it can be held out
 _SURROGATE = re.compile("[\ud800-\udfff]")

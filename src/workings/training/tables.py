@@ -48,7 +48,8 @@ def unquoted(line: str) -> str:
 
 
 def begins_with_header(sample: Sequence[str]) -> bool:
-    return any(is_header(re.split("[,;|]", line), certain=True) for line in sample[:1])
+    first = [line.replace('"', "") for line in sample if line.strip()][:2]  # one may be a title
+    return any(is_header(re.split("[,;|]", line), certain=True) for line in first)
 
 
 def table_pairs(
@@ -74,16 +75,23 @@ def table_pairs(
     header, body = _without_heading(first, dict(sample), dialect, columns, name)
     source, target = choose_columns(header, [cells for _number, cells in body], columns, name)
     # An unquoted comma in a sentence makes an extra column, and there is no telling which.
-    widths = Counter(width_without_credit(cells) for _number, cells in body if len(cells) > 1)
-    most = max(max(sorted(widths), key=widths.__getitem__, default=2), len(header or ()))
+    rows = [cells for _number, cells in body if len(cells) > 1]
+    before_credit = _commonest(map(width_without_credit, rows))
+    most = max(_commonest(map(len, rows)), len(header or ()))
     for number, cells in chain(body, records):
-        if dialect.delimiter != "\t" and len(cells) > most and width_without_credit(cells) > most:
+        width = width_without_credit(cells) if dialect.delimiter != "\t" else 0
+        if width > (most if width == len(cells) else before_credit):
             skipped.add(Reason.TOO_MANY_COLUMNS, number)
         elif cells == header:  # files joined end to end
             skipped.add(Reason.HEADER, number)
         else:
             cells += [""] * (max(source, target) + 1 - len(cells))
             yield number, cells[source], cells[target]
+
+
+def _commonest(widths: Iterable[int]) -> int:
+    counts = Counter(widths)
+    return max(sorted(counts), key=counts.__getitem__, default=2)
 
 
 def _dialect(sample: list[str], delimiter: str | None) -> Dialect:
@@ -96,8 +104,11 @@ def _dialect(sample: list[str], delimiter: str | None) -> Dialect:
         rows = [cells for _number, cells in _records(enumerate(sample), dialect) if cells[1:]]
         # The wrong mark cuts quoted cells in two.
         whole = [cells for cells in rows if not any(map(_is_half_quoted, cells))]
-        same = max(Counter(map(width_without_credit, whole)).values(), default=0)
-        return any(map(is_header, rows[:_MOST_TITLE_LINES])), same, len(rows)
+        same = max(Counter(map(len, whole)).values(), default=0)
+        # Within a sentence, a space follows the mark.
+        tight = re.compile(re.escape(dialect.delimiter) + r"\S")
+        tightly_joined = sum(bool(tight.search(line)) for line in sample)
+        return any(map(is_header, rows[:_MOST_TITLE_LINES])), same + tightly_joined, len(rows)
 
     # On a tie the rarer mark wins: every sentence may well hold one comma.
     rarest_first = [Dialect(mark, quoting=True) for mark in "\t|;,"]
@@ -201,11 +212,14 @@ def _titles_with_commas(
     """How many rows at the top have a space after every comma, when no later row has."""
     if dialect.delimiter == "\t":
         return 0
-    tight = re.compile(re.escape(dialect.delimiter) + r"[^\s,;]")
-    prose = [len(cells) < 2 or not tight.search(lines.get(number, "")) for number, cells in rows]
-    count = prose.index(False) if False in prose else 0
-    spaced = (
-        prose[at] and len(cells) > 1 and number in lines
-        for at, (number, cells) in enumerate(rows[count:], count)
-    )
-    return count if count <= _MOST_TITLE_LINES and not any(spaced) else 0
+    mark = dialect.delimiter
+
+    def is_prose(number: int) -> bool:
+        line = lines.get(number, "").rstrip(f"{mark} ")  # a spreadsheet pads a title with commas
+        return 0 < line.count(mark) == line.count(f"{mark} ") and f'{mark} "' not in line
+
+    prose = [is_prose(number) for number, cells in rows if len(cells) > 1]
+    titles = prose.index(False) if False in prose else 0
+    if not 0 < titles <= _MOST_TITLE_LINES or any(prose[titles:]):
+        return 0
+    return [place for place, (_number, cells) in enumerate(rows) if len(cells) > 1][titles]
