@@ -125,6 +125,18 @@ def test_scores_go_to_standard_error(run, t5, tmp_path):
     assert "1 to translate, 7 in the reference" in result.stderr
 
 
+@pytest.mark.parametrize(("source", "reference"), [("ten\n", "十\n\n\n"), ("ten\n\n", "十")])
+def test_blank_lines_at_the_end_need_no_partner(run, tmp_path, source, reference):
+    (tmp_path / "ref.txt").write_text(reference, encoding="utf-8")
+    result = run("translate", "numbers", "--reference", tmp_path / "ref.txt", stdin=source)
+    assert result.stdout == source.replace("ten", "十")
+    assert "chrF 100.00" in result.stderr
+
+
+def test_a_final_line_ending_in_the_text_starts_no_line(run):
+    assert run("translate", "numbers", "ten\n").stdout == "十\n"
+
+
 def test_explain_includes_the_prefix_in_its_commands(run, t5):
     result = run("translate", t5, "Hello", "--prefix", "translate:", "--explain", *SHORT)
     assert '"translate: Hello"' in result.stdout.splitlines()[-1]

@@ -14,7 +14,7 @@ from workings.api.translator import Translator, sample_of, split_lines
 from workings.api.writer import Settings
 from workings.cli import options
 from workings.cli.decoding import decoding_options, write
-from workings.decoding.scoring import check_pairing, require_sacrebleu, score
+from workings.decoding.scoring import paired_references, require_sacrebleu, score
 from workings.messages import WorkingsError, _, ngettext
 from workings.models.sources import open_model
 from workings.text.files import iter_lines, stream_lines
@@ -79,7 +79,7 @@ def command(
 
     with _counted(_input_lines(text, source, encoding)) as (count, lines):
         if references is not None:
-            check_pairing(count, len(references))
+            references = paired_references(references, lines())
         network = open_model(model, encoding).network(sample_of(lines()))
         translator = Translator(network, settings, prefix)
         if text is not None:
@@ -112,7 +112,8 @@ def _explain(model: str, text: str, settings: Settings, prefix: str | None) -> N
 
 def _input_lines(text: str | None, source: str | None, encoding: str | None) -> Iterable[str]:
     if text is not None:
-        return split_lines(text)
+        lines = split_lines(text)
+        return lines if lines[-1] else lines[:-1] or lines  # as in a file, \n ends a line
     if source is None or source == "-":
         return stream_lines(cast(BufferedIOBase, sys.stdin.buffer), _("standard input"), encoding)
     return iter_lines(source, encoding)

@@ -2,7 +2,7 @@
 
 import importlib.util
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from workings.messages import WorkingsError, _
@@ -55,6 +55,16 @@ def score(translations: Sequence[str], references: Sequence[str]) -> Scores:
         tokenizer,
         str(bleu.get_signature()),
     )
+
+
+def paired_references(references: Sequence[str], lines: Iterable[str]) -> list[str]:
+    """One for each line. Either file may end with blank lines that the other lacks."""
+    count = last_text = 0
+    for count, line in enumerate(lines, 1):
+        last_text = count if line.strip() else last_text
+    if not count or len(references) < last_text or any(map(str.strip, references[count:])):
+        check_pairing(count, len(references))
+    return [*references[:count], *[""] * (count - len(references))]
 
 
 def check_pairing(lines: int, references: int) -> None:
