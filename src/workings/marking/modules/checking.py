@@ -181,7 +181,7 @@ class _Check:
             marking = judge(self._name, trials, _DOUBTFUL)
             if not marking.ok and not marking.marks[0].explanations:
                 others = [each for each in layouts if all(each is not one for one in named)]
-                symptoms = self._unused(runs[0]) or self._mixed_up(runs, others)
+                symptoms = self._unused(runs) or self._mixed_up(runs, others)
         marking = replace(marking, notes=(*symptoms, *marking.notes))
         if runs[0].problems:
             problem = runs[0].problems[0]
@@ -226,17 +226,21 @@ class _Check:
             matrices=_roles_text(layout),
         )
 
-    def _unused(self, run: _Run) -> list[str]:
+    def _unused(self, runs: list[_Run]) -> list[str]:
         """A layer that was defined, and then forgotten or mistaken for another."""
-        x, returned = run.results[0]
+
+        def is_unchanged(run: _Run) -> bool:
+            x, returned = run.results[0]
+            results = self._run_on(run.style, [x]).results
+            return bool(results) and np.array_equal(results[0][1].values, returned.values)
+
         weights, idle = self._contents.weights, []
         for name, place in self._contents.ids.items():
             kept = weights[place]
             weights[place] = nn.Parameter(kept.flip(-1) * 2, requires_grad=False)
-            results = self._run_on(run.style, [x]).results
-            weights[place] = kept
-            if results and np.array_equal(results[0][1].values, returned.values):
+            if all(map(is_unchanged, runs)):  # in one run, a misread mask may hide every key
                 idle.append(name)
+            weights[place] = kept
         if not idle:
             return []
         return [_("These have no effect on its result: {names}.", names=", ".join(idle))]
