@@ -60,6 +60,7 @@ def edit_config(folder, change):
     [
         (lambda record: record.update(version=2), "version 2.*Upgrade"),
         (lambda record: record.pop("end_ids"), "config.json is damaged: it lacks 'end_ids'"),
+        (lambda record: record.update(version="1"), "wrong kind"),
         (lambda record: record.update(start_id=9999), "9999"),
         (lambda record: record["model"].update(magic=1), "magic"),
         (lambda record: record["model"].update(heads="two"), "heads cannot be two"),
@@ -76,7 +77,7 @@ def test_a_config_that_does_not_fit_is_refused(folder, change, message):
 @pytest.mark.parametrize("name", ["config.json", "tokenizer.json", "model.safetensors"])
 def test_a_cut_off_or_missing_file_is_named(folder, name):
     (folder / name).write_bytes((folder / name).read_bytes()[:300])
-    with pytest.raises(WorkingsError, match=f"{name} is damaged"):
+    with pytest.raises(WorkingsError, match=f"{name} is (damaged|not a readable)"):
         load(folder)
     (folder / name).unlink()
     with pytest.raises(WorkingsError, match=f"lacks {name}|no weights yet"):

@@ -143,7 +143,13 @@ def reading(path: Path) -> Iterator[None]:
     except _Newer:
         raise
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
-        reason = _("it lacks {name}", name=error) if isinstance(error, KeyError) else str(error)
+        reason = str(error)
+        if isinstance(error, KeyError):
+            reason = _("it lacks {name}", name=error)
+        elif not isinstance(error, ValueError):
+            reason = _("a value is of the wrong kind")
+        elif isinstance(error, WorkingsError) and str(path) in reason:
+            raise  # it already names the file and the cause
         raise WorkingsError(
             _("{file} is damaged: {reason}.", file=path, reason=reason[:200].rstrip("."))
         ) from None

@@ -14,6 +14,7 @@ BUILT_IN_STEPS = 1_200
 BUILT_IN_BATCH_TOKENS = 500
 MAX_BATCH_TOKENS = 1_200
 MIN_BATCH_TOKENS = 120
+_MOST = 2**63 - 1
 _STEPS_AN_EPOCH = 300  # a small corpus gets small batches, so that it still takes many steps
 
 
@@ -40,8 +41,9 @@ class Settings:
             raise WorkingsError(_("Give only one budget: minutes, epochs or steps."))
         for name in ("epochs", "steps", "batch_tokens", "seed", "hold_out"):
             least = 0 if name in ("seed", "hold_out") else 1
-            fits = isinstance(self._number(name), int) and least <= self._number(name) < 2**63
-            self._require(name, fits, _("a whole number from {least}", least=least))
+            fits = isinstance(self._number(name), int) and least <= self._number(name) <= _MOST
+            wanted = _("a whole number from {least} to {most:,}", least=least, most=_MOST)
+            self._require(name, fits, wanted)
         for name in ("minutes", "learning_rate"):
             self._require(name, 0 < self._number(name) < math.inf, _("a number above 0"))
         for name in ("warmup", "weight_decay", "clip"):

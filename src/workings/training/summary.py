@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from workings.messages import _
+from workings.messages import _, ngettext
 from workings.training.job import Outcome
 
 
@@ -10,9 +10,10 @@ def summary(outcome: Outcome, folder: Path | None = None) -> str:
     history, scores = outcome.history, outcome.scores
     translator = outcome.network.config.architecture == "encoder-decoder"
     lines = [
-        _(
-            "Trained for {steps:,} steps in {seconds:,.0f} s.",
-            steps=history.step,
+        ngettext(
+            "Trained for {n:,} step in {seconds:,.0f} s.",
+            "Trained for {n:,} steps in {seconds:,.0f} s.",
+            history.step,
             seconds=history.seconds,
         )
     ]
