@@ -48,6 +48,7 @@ class Candidate(NamedTuple):
     conventions: tuple[str, ...] = ()
     narrowness: int = 0  # 0 when it is made everywhere
     notes: tuple[str, ...] = ()
+    hidden: bool = False  # it, or one of the pair, does not change the answer by itself
 
     def joined(self, other: "Candidate") -> "Candidate":
         return Candidate(
@@ -56,6 +57,7 @@ class Candidate(NamedTuple):
             self.conventions + other.conventions,
             self.narrowness + other.narrowness,
             self.notes + other.notes,
+            self.hidden or other.hidden,
         )
 
     @property
@@ -203,7 +205,7 @@ class Search:
             # A mistake that the answer hides, as equal scores hide the scale, may show in a pair.
             shows = mark != unchanged or self._first.calculation.is_changed_by(each.rewrite)
             if outcome is None or (shows and (each.mistakes, mark) not in seen):
-                kept.append(each)
+                kept.append(each._replace(hidden=mark == unchanged))
                 if each.mistakes:
                     seen.add((each.mistakes, mark))
         return kept
@@ -241,7 +243,7 @@ class Search:
     def _fits(self, candidate: Candidate) -> bool:
         # What fits only through a wider allowance, while missing by more, explains nothing.
         parts = len(candidate.mistakes) + len(candidate.conventions)
-        within = self._first.miss / (2 if parts > 1 else 1)
+        within = 0.0 if candidate.hidden else self._first.miss / (2 if parts > 1 else 1)
         if self._first.standard.from_code:
             within = math.inf
         return self._first.fits(candidate.rewrite, within) and all(

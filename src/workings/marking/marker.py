@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -38,21 +38,23 @@ class Marker:
         self._page = AuthorsPage(trace, paper)
         self._habits: Rewrite = {}  # the mistakes and conventions found so far
         self._so_far: list[Mark] = []
-        self._reread: dict[str, dict[str, Mark]] = {}
+        self._reread: dict[str, Iterator[Mark]] = {}  # marked only as far as needed
 
     def marks(self) -> tuple[Mark, ...]:
+        return tuple(self._marking())
+
+    def _marking(self) -> Iterator[Mark]:
         places = {name: place for place, name in enumerate(self._trace.steps)}
         ordered = sorted(self._paper.answers, key=lambda each: (places[each.step], each.head or 0))
-        marks = self._so_far
         for name, group in itertools.groupby(ordered, key=lambda each: each.step):
             step = self._trace.steps[name]
             answers = [self._laid_out(each) for each in group]
             judged = [self._mark(each, step) for each in answers]
             self._page.enter(step, answers, [each.verdict for each in judged])
-            marks += judged
-        if self._paper.against_key:
-            marks = [replace(m, verdict="incomplete") if m.blank_count else m for m in marks]
-        return tuple(marks)
+            self._so_far += judged
+            for each in judged:
+                unfinished = self._paper.against_key and each.blank_count
+                yield replace(each, verdict="incomplete") if unfinished else each
 
     def question(self, answer: Answer) -> Question:
         """An answer beside the calculation from the givens alone."""
@@ -208,14 +210,18 @@ class Marker:
                 continue
             if line not in self._reread:
                 other = reread()
-                marks = Marker(other, diagnose=False).marks() if other else ()
-                self._reread[line] = {each.key: each for each in marks}
-            # It must not spoil the answers that were right without it.
-            keys = [mark.key, *(each.key for each in self._so_far if each.verdict == "ok")]
-            there = self._reread[line]
-            if all(key in there and there[key].earns_mark for key in keys):
+                self._reread[line] = Marker(other, diagnose=False)._marking() if other else iter(())
+            self._reread[line], there = itertools.tee(self._reread[line])
+            # It must not spoil the answers that earned their mark without it.
+            if _all_earn({mark.key, *(m.key for m in self._so_far if m.earns_mark)}, there):
                 return [Candidate({}, conventions=(line,))]
         return []
+
+
+def _all_earn(keys: set[str], marks: Iterator[Mark]) -> bool:
+    wanted = itertools.islice((each for each in marks if each.key in keys), len(keys))
+    earning = itertools.takewhile(lambda each: each.earns_mark, wanted)
+    return len(list(earning)) == len(keys)
 
 
 def with_findings(mark: Mark, found: Sequence[Candidate], search: Search) -> Mark:
