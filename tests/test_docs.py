@@ -65,7 +65,7 @@ def with_tiny_budget(words):
     words = [TINY_BUDGET.get(before, word) for before, word in pairwise(["", *words])]
     if {"--steps", "--epochs", "--minutes"}.isdisjoint(words):
         words += ["--steps", "2"]
-    return words
+    return [*words, "--hold-out", "10"] if "compare" in words else words
 
 
 def serve(arguments):
