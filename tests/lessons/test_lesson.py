@@ -38,7 +38,7 @@ def test_a_shown_cell_is_the_cell_that_its_index_names(columns, window):
     for step in trace.reached():
         for grid in grids_of(trace, step, 4, window):
             for place in np.ndindex(grid.values.shape):
-                assert grid.values[place] == trace.value(step.name)[grid.index(*place)]
+                assert grid.values[place] == trace.value(step.name)[grid.cell_at(*place)]
 
 
 def test_column_vectors_reverse_the_products():

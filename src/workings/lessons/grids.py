@@ -55,7 +55,7 @@ class Grid(NamedTuple):
     texts: list[list[str]]
     transposed: bool
 
-    def index(self, row: int, column: int) -> Index:
+    def cell_at(self, row: int, column: int) -> Index:
         """The address, on all of the step's axes, of the cell shown at [row, column]."""
         sides = [(self.rows, row), (self.columns, column)][:: -1 if self.transposed else 1]
         places = tuple(side.places[place] for side, place in sides if side)

@@ -196,7 +196,7 @@ def _example_cell(
             return asked, computed, value < 1 and index[-1] != index[-2], value
         return asked, computed, abs(value), -times_shown[index[:-2], value, index[-1:]], index
 
-    cells = [grid.index(*place) for grid in grids for place in np.ndindex(grid.values.shape)]
+    cells = [grid.cell_at(*place) for grid in grids for place in np.ndindex(grid.values.shape)]
     # Among equals, take the token that differs from the others.
     times_shown = Counter((index[:-2], values[index].item(), index[-1:]) for index in cells)
     return max(cells, key=interest)

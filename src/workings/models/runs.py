@@ -95,7 +95,7 @@ def save_run(network: Network, folder: str | Path, overwrite: bool = False) -> N
 def write_description(network: Network, folder: Path) -> None:
     """Everything but the weights."""
     write_durably(folder / TOKENIZER, network.tokenizer.inner.to_str().encode())
-    record = {
+    record: dict[str, object] = {
         "model": asdict(network.config),
         "start_id": network.start_id,
         "end_ids": list(network.end_ids),

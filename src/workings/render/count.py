@@ -103,7 +103,7 @@ def _matrices(counts: Counts) -> list[str]:
             continue
         several = len(numbers) > 1
         span = f"{numbers[0]}…{numbers[-1]}" if several else numbers[0]
-        layer = sum(each.count for each in parameters)
+        layer = sum(each.counted for each in parameters)
         rows.append((f"{stack}.{span}", "", ""))
         rows += [_row(f"  {each.name}", each) for each in parameters]
         rows.append(("  " + _("one layer"), "", f"{layer:,}"))
@@ -140,7 +140,7 @@ def _row(label: str, parameter: Parameter) -> Row:
 def _shares(counts: Counts) -> list[str]:
     sums: Counter[str] = Counter()
     for parameter in counts.parameters:
-        sums[_purpose(parameter)] += parameter.count
+        sums[_purpose(parameter)] += parameter.counted
     rows = [(_(kind), f"{n:,}", f"{n / counts.total:.1%}") for kind, n in sums.most_common() if n]
     return [_("Where they are"), *_table(rows, indent=True)] if len(rows) > 1 else []
 
@@ -233,8 +233,8 @@ def _bytes(size: float) -> str:
 def _other_totals(counts: Counts, preset: Preset | None) -> list[str]:
     if counts.partial or counts.defaults:
         return []
-    output = sum(each.size - each.count for each in counts.parameters if each.role == "w_unembed")
-    in_layers = sum(each.count for each in counts.parameters if _LAYER.fullmatch(each.name))
+    output = sum(each.size - each.counted for each in counts.parameters if each.role == "w_unembed")
+    in_layers = sum(each.counted for each in counts.parameters if _LAYER.fullmatch(each.name))
     totals = {
         _("Here: every number, and a tied table once"): counts.total,
         _("With the output table counted separately"): counts.total + output,

@@ -30,8 +30,7 @@ def draw_curves(path: Path, panels: Sequence[tuple[str, Sequence[Curve]]]) -> No
     labels = [curve.label for _title, curves in panels for curve in curves]
     titles = [title for title, _curves in panels]
     families, _missing = fonts_for([*titles, *labels, _("step"), _("cross-entropy a token")])
-    style = {"font.family": families, "text.parse_math": False}
-    with rc_context(style), replacing(path) as draft:
+    with rc_context({"font.family": families, "text.parse_math": False}), replacing(path) as draft:
         _figure(panels).savefig(draft, dpi=130)
 
 

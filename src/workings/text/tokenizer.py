@@ -99,8 +99,7 @@ class Tokenizer:
             for token_id, (start, end) in zip(encoding.ids, encoding.offsets, strict=True)
             if token_id == self.unknown_id
         )
-        typed_as_such = self.inner.id_to_token(self.unknown_id)
-        return [part for part in dict.fromkeys(parts) if part != typed_as_such]
+        return [part for part in dict.fromkeys(parts) if part != self._unknown_token]
 
     def warn_of_unknown(self, text: str) -> None:
         if parts := self.unknown_parts(text):
@@ -108,9 +107,13 @@ class Tokenizer:
                 _(
                     "This model has no token for {parts}, and reads {unknown} there instead.",
                     parts=shorten(printable(", ".join(f'"{part}"' for part in parts)), 60),
-                    unknown=self.inner.id_to_token(self.unknown_id),
+                    unknown=self._unknown_token,
                 )
             )
+
+    @property
+    def _unknown_token(self) -> str | None:
+        return None if self.unknown_id is None else self.inner.id_to_token(self.unknown_id)
 
     @cached_property
     def _spelling(self) -> Spelling:

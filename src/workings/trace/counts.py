@@ -25,7 +25,7 @@ class Parameter(NamedTuple):
         return math.prod(self.shape)
 
     @property
-    def count(self) -> int:
+    def counted(self) -> int:
         """What it adds to the total."""
         return 0 if self.tied_to else self.size
 
@@ -61,13 +61,13 @@ class Counts:
 
     @property
     def total(self) -> int:
-        return sum(each.count for each in self.parameters)
+        return sum(each.counted for each in self.parameters)
 
     @property
     def matrices_only(self) -> int:
         """Without biases, norms and positions, but with the output table even if it is tied."""
         return sum(
-            each.size if each.role == "w_unembed" else each.count
+            each.size if each.role == "w_unembed" else each.counted
             for each in self.parameters
             if neutral_value(each.name) is None and not each.role.startswith("w_position")
         )

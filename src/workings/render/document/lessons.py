@@ -80,7 +80,7 @@ def matrix_of(grid: Grid, picked: Index | None = None, shaded: bool = False) -> 
     def entry(row: int, column: int, text: str) -> Entry:
         value = float(grid.values[row, column])
         shade = min(value, 1.0) if shaded and value > 0 else 0.0
-        return Entry(text, picked=grid.index(row, column) == picked, shade=shade)
+        return Entry(text, picked=grid.cell_at(row, column) == picked, shade=shade)
 
     return Matrix(
         grid.title,

@@ -64,7 +64,7 @@ class _Lesson:
 
     def add_grid(self, grid: Grid) -> None:
         matrix = self._part(matrix_data(self._showing, grid))
-        indices = [grid.index(*place) for place in np.ndindex(grid.values.shape)]
+        indices = [grid.cell_at(*place) for place in np.ndindex(grid.values.shape)]
         step = self._showing.trace.step(grid.step)
         indices = [each for each in indices if not (step.heads and step.missing(each[0]))]
         for index in indices:

@@ -43,7 +43,7 @@ def matrix_data(showing: Showing, grid: Grid, latex: str | None = None) -> Data:
         data["changed"] = [
             place
             for place, value in np.ndenumerate(grid.values)
-            if differs(value, before[grid.index(*place)])
+            if differs(value, before[grid.cell_at(*place)])
         ]
     return data
 

@@ -44,7 +44,7 @@ def example_cell(showing: Showing, step: Step, head: int | None) -> Address:
     if section.working:
         return section.working.address
     assert section.values is not None
-    return Address(step.name, section.values.grids[0].index(0, 0))
+    return Address(step.name, section.values.grids[0].cell_at(0, 0))
 
 
 def section_data(
