@@ -28,7 +28,7 @@ def source_messages() -> Catalog:
             template.add(message, locations=[(path.relative_to(PACKAGE).as_posix(), 0)])
     for path in sorted(PACKAGE.glob("models/examples/*.yaml")):
         example = yaml.safe_load(path.read_text(encoding="utf-8"))
-        for key in example.keys() & {"title", "about"}:
+        for key in sorted(example.keys() & {"title", "about"}):
             template.add(example[key].strip(), locations=[(f"models/examples/{path.name}", 0)])
     return template
 

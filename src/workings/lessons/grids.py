@@ -146,4 +146,4 @@ def window_note(step: Step, grids: Sequence[Grid]) -> str | None:
             parts.append(
                 _("{axis} {shown} of {size}", axis=side.axis.name, shown=shown, size=side.axis.size)
             )
-    return _("Showing {parts}.", parts="; ".join(parts)) if parts else None
+    return _("Showing {parts}.", parts=_("; ").join(parts)) if parts else None

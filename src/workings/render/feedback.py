@@ -203,7 +203,7 @@ def summary(marking: Marking) -> str:
             return ngettext("The step agrees.", "All {n} steps agree.", len(marks))
         return ngettext("The answer is right.", "All {n} answers are right.", len(marks))
     counts = Counter(mark.verdict for mark in marks)
-    tally = ", ".join(
+    tally = _(", ").join(
         _("{count} {verdict}", count=counts[each], verdict=_(VERDICT_WORDS[each]))
         for each in VERDICTS
         if counts[each]
