@@ -15,6 +15,15 @@ def test_the_example_names_its_cause_and_fits_the_terminal(run):
     assert max(map(width, result.stdout.splitlines())) <= 80
 
 
+def test_a_wrong_copy_shows_the_arithmetic_of_its_original(tmp_path, run):
+    (tmp_path / "sheet.yaml").write_text(
+        "model: {causal: true, scale: 2}\n"
+        "given: {scores: [[6, 1], [2, 4]]}\n"
+        "answers: {masked: [[5, -inf], [1, 2]]}\n"
+    )
+    assert "scaled[0,0] = 6 / 2 = 3" in run("check", tmp_path / "sheet.yaml").stdout
+
+
 def test_each_file_has_a_line_and_an_unreadable_one_stops_nothing(tmp_path, run):
     (tmp_path / "a.yaml").write_text("given: [")
     (tmp_path / "b.yaml").write_text(RIGHT)

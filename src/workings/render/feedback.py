@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from workings.lessons.numbers import DECIMALS, number_text
@@ -9,8 +10,10 @@ from workings.lessons.working import Working, work_out
 from workings.marking.marks import VERDICTS, Explanation, Mark, Marking, WrongCell
 from workings.marking.mistakes import MISTAKES
 from workings.messages import N_, WorkingsError, _, ngettext
+from workings.operations.expression import Cell
 from workings.text.written import shape_text
 from workings.trace.addresses import Address, cell_text
+from workings.trace.trace import Trace
 
 VERDICT_WORDS = {
     "ok": N_("ok"),
@@ -116,14 +119,21 @@ def _cells(
     count = 0 if marking.subject == "code" or not fits else 1 if mark.explanations else _MOST_WORKED
     count = min(count, 1) if marking.subject == "activations" else count
     try:
-        worked = [
-            work_out(trace, Address(mark.step, cell.index), decimals) for cell in cells[:count]
-        ]
+        worked = [_arithmetic(trace, Address(mark.step, c.index), decimals) for c in cells[:count]]
     except WorkingsError:  # the author's earlier answers have shapes that do not fit
         worked = []
-    if worked and len(worked[0].equations) > 1:  # a softmax or a norm takes many lines
-        worked = worked[:1]
-    return rows, tuple(each for each in worked if each.equations)
+    if worked and sum(len(each.equations) for each in worked[0]) > 1:
+        worked = worked[:1]  # a softmax or a norm takes many lines
+    return rows, tuple(chain.from_iterable(worked))
+
+
+def _arithmetic(trace: Trace, address: Address, decimals: int) -> list[Working]:
+    """A cell's working. A mere copy, as in `masked` or `concat`, comes after its original's."""
+    original = address
+    while isinstance(copied := trace.expression(*original), Cell):
+        original = Address(copied.step, copied.index)
+    workings = (work_out(trace, each, decimals) for each in dict.fromkeys((original, address)))
+    return [each for each in workings if each.equations]
 
 
 def _number(value: float, decimals: int) -> str:
