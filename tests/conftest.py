@@ -1,4 +1,5 @@
 import os
+import signal
 
 # Tests run in parallel processes; spinning BLAS threads would fight over the cores.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -15,6 +16,11 @@ settings.load_profile("seeded")
 def pytest_addoption(parser):
     parser.addoption("--hub", action="store_true", help="also test real checkpoints from the hub")
     parser.addoption("--no-skips", action="store_true", help="fail a test that would be skipped")
+
+
+def pytest_configure():
+    # A shell starts background jobs with Ctrl-C ignored, and some tests press it.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_collection_modifyitems(config, items):
