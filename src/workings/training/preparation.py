@@ -59,9 +59,10 @@ def prepare(
                 context=config.context,
             )
         )
-    sides = filter(None, (training.sources, training.targets))
-    if (unknown := max(side.share_of(network.tokenizer.unknown_id) for side in sides)) >= 0.01:
-        notify(_("{share:.0%} of the tokens are unknown to the tokenizer.", share=unknown))
+    if (unknown_id := network.tokenizer.unknown_id) is not None:
+        sides = filter(None, (training.sources, training.targets))
+        if (unknown := max(side.share_of(unknown_id) for side in sides)) >= 0.01:
+            notify(_("{share:.0%} of the tokens are unknown to the tokenizer.", share=unknown))
     settings = settings.completed(config, training.tokens, corpus.built_in)
     return Prepared(network, settings, training, validation, validation_text)
 

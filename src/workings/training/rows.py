@@ -53,7 +53,7 @@ class IdRows:
     def lengths(self) -> np.ndarray:
         return np.diff(self._bounds)
 
-    def share_of(self, token: int | None) -> float:
+    def share_of(self, token: int) -> float:
         return float(np.mean(np.asarray(self._ids) == token))
 
     @property
