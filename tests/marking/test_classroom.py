@@ -1,7 +1,6 @@
 import csv
 import json
 import shutil
-import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +9,7 @@ import pytest
 import yaml
 
 from tests.marking.author import softmax
+from tests.render.programs import needs, recalculated
 
 NAMES = ["Ann", "王小明", "=1+1", "Dee", "Eve"]
 STEPS = ["q", "k", "v", "scores", "scaled", "weights", "context"]
@@ -168,19 +168,15 @@ def test_a_row_inserted_into_an_answer_is_passed_over(tmp_path, run):
     assert run("check", tmp_path / "Ann.xlsx").exit_code == 0
 
 
-@pytest.mark.skipif(not shutil.which("soffice"), reason="needs LibreOffice")
+@needs("soffice")
 def test_a_workbook_with_formulas_saved_by_libreoffice(tmp_path, run):
     week = Week(tmp_path, run, "xlsx")
     book, cells = fill(week.sheets / "Ann.xlsx", week.sheet("Ann")["answers"])
     for score, scaled in list(zip(cells["scores"], cells["scaled"], strict=True))[1:]:
         scaled.value = f"={score.coordinate}/SQRT(3)"
     book.save(tmp_path / "renamed.xlsx")
-    profile = f"-env:UserInstallation={(tmp_path / 'profile').as_uri()}"
-    convert = ["--headless", "--convert-to", "xlsx", "--outdir", tmp_path / "saved"]
-    subprocess.run(
-        ["soffice", profile, *convert, tmp_path / "renamed.xlsx"], check=True, capture_output=True
-    )
-    result = run("check", tmp_path / "saved" / "renamed.xlsx", "--key", week.keys)
+    (saved,) = recalculated([tmp_path / "renamed.xlsx"], tmp_path / "saved")
+    result = run("check", saved, "--key", week.keys)
     assert result.exit_code == 0 and "All 7 answers are right" in result.stdout
 
 

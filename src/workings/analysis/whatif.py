@@ -74,7 +74,6 @@ def compare(
     old_best, new_best = old.likeliest(top), new.likeliest(top)
     followed = old_best[0] if token is None else find_token(before, token)
     shifts = {i: Shift(old.of(i), new.of(i)) for i in (*old_best, *new_best, followed)}
-    has_loss = "loss" in before.steps and before.step("loss").available
     return Comparison(
         step="probabilities",
         position=where,
@@ -84,7 +83,7 @@ def compare(
         shifts=tuple(shifts.values()),
         total_variation=float(np.abs(new.probabilities - old.probabilities).sum() / 2),
         elsewhere=_elsewhere(before, after, where),
-        loss=(float(before.value("loss")), float(after.value("loss"))) if has_loss else None,
+        loss=(float(before.value("loss")), float(after.value("loss"))) if before.has_loss else None,
     )
 
 

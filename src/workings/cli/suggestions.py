@@ -64,7 +64,7 @@ def _after_a_lesson(run: Run, trace: Trace) -> Iterator[Suggestion]:
         why = _why(run, trace, step.name, _telling_cell(trace, step))
         yield _("Follow any number back:"), [[*why, "--depth", "2"]]
     again = ["explain", *run.words]
-    if "loss" in trace.steps and trace.steps["loss"].available and "grad.logits" not in trace.steps:
+    if trace.has_loss and "grad.logits" not in trace.steps:
         yield _("Go on through backpropagation and one update:"), [[*again, "--backward"]]
     if not trace.steps["probabilities"].available and run.fill is None:
         if all(trace.steps[f"{stack}.ids"].shape[0] for stack in trace.config.stacks):

@@ -151,11 +151,7 @@ class Answers:
         ((cell, _value),) = parse_changes([edit]).items()
         name, index = select(self._showing.trace, cell)
         axes = self._showing.trace.step(name).axes
-        by_token = [
-            place
-            for axis, place in zip(axes, index, strict=True)
-            if axis.extent.endswith(("tokens", "vocabulary"))
-        ]
+        by_token = [place for axis, place in zip(axes, index, strict=True) if axis.spans_tokens]
         is_matrix = len(edit.rpartition("=")[2].split()) > 1
         return {
             "edit": edit,

@@ -12,7 +12,7 @@ from workings.text.display import token_label
 from workings.trace.step import Step
 from workings.trace.trace import Trace
 
-_WHOLE = 16  # an axis up to this long is always shown whole
+ALWAYS_WHOLE = 16  # an axis up to this long is always shown whole
 
 
 class Window(NamedTuple):
@@ -26,6 +26,11 @@ class Window(NamedTuple):
     most_heads: int = 4
 
 
+def label_on(axis: Axis, place: int) -> str:
+    """A place as the reader sees it: its token, or else its number."""
+    return token_label(axis.labels[place]) if axis.labels else str(place)
+
+
 class Side(NamedTuple):
     """The shown part of one axis."""
 
@@ -35,8 +40,7 @@ class Side(NamedTuple):
 
     @property
     def labels(self) -> list[str]:
-        tokens = self.axis.labels
-        return [token_label(tokens[place]) if tokens else str(place) for place in self.places]
+        return [label_on(self.axis, place) for place in self.places]
 
     @property
     def whole(self) -> bool:
@@ -70,7 +74,7 @@ def grids_of(trace: Trace, step: Step, decimals: int, window: Window | None = No
 
     heads: Sequence[int | None] = [None]
     if len(step.axes) == 3:
-        complete = [head for head in range(step.shape[0]) if not step.missing(head)]
+        complete = step.complete_heads()
         many = len(complete) > window.most_heads
         heads = complete[: window.most_heads // 2 if many else None]
         if focus[0] is not None:
@@ -119,7 +123,7 @@ def _side(
                 )
             )
         return Side(axis, tuple(places))
-    if size <= max(most, _WHOLE):
+    if size <= max(most, ALWAYS_WHOLE):
         return Side(axis, tuple(range(size)))
     if axis.name == "vocabulary" and ranking is not None:
         largest = largest_places(ranking, most)

@@ -65,7 +65,7 @@ def decimals_for(trace: Trace, decimals: int | None, step: Step | None = None) -
         return decimals
     if trace.carry is not None:
         return trace.carry
-    return DECIMALS + 2 if step and step.kind in ("gradient", "update") else DECIMALS
+    return DECIMALS + 2 if step and step.is_backward else DECIMALS
 
 
 def lesson_steps(trace: Trace) -> list[Step]:

@@ -29,6 +29,10 @@ def places_needed(value: float, decimals: int) -> int:
     return len(f"{value:.{decimals}f}".partition(".")[2].rstrip("0"))
 
 
+def signed(value: float, decimals: int) -> str:
+    return "+" * (round(value, decimals) > 0) + fixed(value, decimals)
+
+
 def largest_places(values: np.ndarray, count: int) -> list[int]:
     """Where the `count` largest values are, largest first, without sorting a whole vocabulary."""
     keys = np.where(np.isnan(values), -np.inf, values)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from workings.lessons.grids import label_on
 from workings.lessons.numbers import largest_places
 from workings.messages import _, ngettext
 from workings.text.display import MASK_TOKENS, token_label
@@ -87,7 +88,7 @@ def build_overview(trace: Trace) -> Overview:
 
 def _predictions(trace: Trace, most: int = 5) -> list[Prediction]:
     step = trace.steps["probabilities"]
-    tokens, words = _labels(step, 0), step.axes[1].labels
+    tokens = _labels(step, 0)
     masks = [place for place, token in enumerate(tokens) if token in MASK_TOKENS]
     if trace.config.architecture == "encoder" and not trace.config.causal:
         # With no mask, the last word before the closing special token.
@@ -108,10 +109,7 @@ def _predictions(trace: Trace, most: int = 5) -> list[Prediction]:
     for row, heading in zip(rows, headings, strict=True):
         probabilities = trace.value(step.name)[row]
         best = largest_places(probabilities, most)
-        shown = [
-            (token_label(words[each]) if words else str(each), float(probabilities[each]))
-            for each in best
-        ]
+        shown = [(label_on(step.axes[1], each), float(probabilities[each])) for each in best]
         predictions.append(Prediction(heading, Address("logits", (row, best[0])), shown))
     return predictions
 

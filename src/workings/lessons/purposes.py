@@ -160,7 +160,7 @@ _PURPOSES = {
 
 def purpose_of(trace: Trace, step: Step) -> tuple[str, str]:
     """A heading for the step, and what it is for."""
-    if step.kind in ("gradient", "update"):
+    if step.is_backward:
         from workings.lessons.backward import purpose
 
         return _("Gradient") if step.kind == "gradient" else _("Update"), purpose(trace, step)
@@ -195,7 +195,7 @@ def _case(trace: Trace, step: Step) -> str:
 
 def chapter_of(step: Step) -> str:
     """The part of the model that a step belongs to."""
-    if step.kind in ("gradient", "update"):
+    if step.is_backward:
         return _("Backpropagation") if step.kind == "gradient" else _("One update")
     stack, *rest = step.name.split(".")
     if stack not in ("encoder", "decoder"):

@@ -4,11 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
+from workings.lessons.grids import label_on
 from workings.lessons.numbers import number_text
 from workings.messages import N_, _, ngettext
 from workings.operations.base import Index
 from workings.operations.positions import Sinusoid, pair_columns
-from workings.text.display import sentences, token_label
+from workings.text.display import sentences
 from workings.trace.addresses import cell_text
 from workings.trace.step import Step
 from workings.trace.trace import Trace
@@ -144,15 +145,15 @@ def _low_rank(trace: Trace, step: Step, index: Index, show: Show) -> list[str]:
 
 
 def _likeliest(trace: Trace, step: Step, index: Index, show: Show) -> list[str]:
-    tokens, words = (axis.labels for axis in step.axes)
+    tokens, words = step.axes
     row = trace.value(step.name)[index[0]]
     best = int(row.argmax())
     fields = {
-        "token": token_label(tokens[index[0]]) if tokens else index[0],
-        "word": token_label(words[best]) if words else best,
+        "token": label_on(tokens, index[0]),
+        "word": label_on(words, best),
         "probability": show(row[best]),
     }
-    if not tokens:
+    if not tokens.labels:
         return [_("At token {token}, the likeliest is “{word}”, at {probability}.", **fields)]
     if trace.config.is_causal(trace.config.stacks[-1]):
         return [

@@ -15,6 +15,7 @@ from workings.models.network import Source
 from workings.models.worksheet.page import located, split_key
 from workings.models.worksheet.values import Folder
 from workings.text.array_files import array_names, read_array
+from workings.text.display import first_few
 from workings.text.written import Written
 from workings.trace.trace import Trace
 
@@ -90,6 +91,6 @@ def mark_activations(trace: Trace, arrays: Mapping[str, Any], name: str) -> Mark
     marking = mark_paper(Paper(trace, answers, name, "activations"))
     if not unknown:
         return marking
-    names = ", ".join(unknown[:_MOST_NAMED]) + (", …" if len(unknown) > _MOST_NAMED else "")
+    names = first_few(unknown, _MOST_NAMED)
     note = _("Not checked, as they name no step: {names}. {reason}", names=names, reason=reason)
     return replace(marking, notes=(note,))

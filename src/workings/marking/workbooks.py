@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from workings.messages import WorkingsError, _
+from workings.text.display import first_few
 from workings.text.matrices import parse_matrix
 from workings.text.written import Notation, Written, read_number
 
@@ -45,7 +46,7 @@ def read_workbook(path: Path, name: str) -> tuple[dict[str, Any], tuple[str, ...
                 file=name,
             )
         ) from None
-    cells = ", ".join(book.unread[:_MOST_NAMED]) + (", …" if len(book.unread) > _MOST_NAMED else "")
+    cells = first_few(book.unread, _MOST_NAMED)
     notes = [_("These cells hold no number, and count as blank: {cells}.", cells=cells)]
     if book.uncalculated:
         notes.append(_("Its formulas have no results yet. Open it in a spreadsheet and save it."))

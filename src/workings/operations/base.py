@@ -19,6 +19,11 @@ class Axis(NamedTuple):
     extent: str  # what it spans: a field of `Sizes`, "encoder.tokens" or "decoder.tokens"
     labels: Sequence[str] | None = None  # the tokens along it
 
+    @property
+    def spans_tokens(self) -> bool:
+        """Whether its places are a text's tokens or a vocabulary's."""
+        return self.extent.endswith(("tokens", "vocabulary"))
+
     def called(self, name: str) -> Axis:
         return self if name == self.name else Axis(name, self.size, self.extent, self.labels)
 

@@ -9,7 +9,7 @@ from workings.analysis.layers import Lens
 from workings.analysis.prediction import Guess, Position
 from workings.analysis.rank import Cut
 from workings.analysis.whatif import Comparison, Elsewhere, Shift
-from workings.lessons.numbers import fixed, number_text
+from workings.lessons.numbers import fixed, number_text, signed
 from workings.messages import N_, _, ngettext
 from workings.render.terminal import paragraph
 from workings.text.display import aligned, shorten, token_label
@@ -56,7 +56,7 @@ def _probability(value: float) -> str:
 
 
 def _signed(value: float) -> str:
-    return "+" * (round(value, 3) > 0) + fixed(value, 3)
+    return signed(value, 3)
 
 
 def _where(position: Position) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 from workings.decoding.beam import BeamStep
 from workings.decoding.sampling import Choice, softmax
 from workings.decoding.strategy import Strategy
+from workings.lessons.numbers import largest_places
 from workings.messages import N_, _
 from workings.text.display import (
     aligned,
@@ -92,7 +93,7 @@ class ChoiceReport:
 
     def _choice(self, choice: Choice) -> list[str]:
         logits, read = choice.logits, [*self._before, *self._chosen]
-        shown = np.argsort(-logits, kind="stable")[:_TOKENS_SHOWN].tolist()
+        shown = largest_places(logits, _TOKENS_SHOWN)
         if choice.token not in shown:
             shown.append(choice.token)
         columns = self._distributions(choice)

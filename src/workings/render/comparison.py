@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from workings.messages import _, ngettext
 from workings.render.curves import Curve, Line, draw_curves
-from workings.text.display import pad, printable, width, wrap
+from workings.text.display import aligned, printable, wrap
 
 COLUMNS = 80
 Measure = Literal["exact", "bleu"]
@@ -91,11 +91,7 @@ def _table(contenders: Sequence[Contender], measure: Measure, translator: bool) 
                 _mean_and_spread(losses, 3),
             ]
         )
-    widths = [max(map(width, column)) for column in zip(*rows, strict=True)]
-    return [
-        "  ".join(pad(cell, widths[place], right=place > 0) for place, cell in enumerate(row))
-        for row in rows
-    ]
+    return aligned(rows, "<>")
 
 
 def _mean_and_spread(values: Sequence[float], decimals: int) -> str:

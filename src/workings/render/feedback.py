@@ -11,6 +11,7 @@ from workings.marking.marks import VERDICTS, Explanation, Mark, Marking, WrongCe
 from workings.marking.mistakes import MISTAKES
 from workings.messages import N_, WorkingsError, _, ngettext
 from workings.operations.expression import Cell
+from workings.text.display import first_few
 from workings.text.written import shape_text
 from workings.trace.addresses import Address, cell_text
 from workings.trace.trace import Trace
@@ -64,7 +65,7 @@ def feedback_on(mark: Mark, marking: Marking, most_cells: int = MOST_CELLS) -> F
 
 def headline(mark: Mark, marking: Marking) -> str:
     if mark.verdict == "carried":
-        return _("follows from your {steps}", steps=_few(mark.follows))
+        return _("follows from your {steps}", steps=first_few(mark.follows, 4))
     if mark.verdict == "unchecked":
         return _("needs {missing}", missing=", ".join(mark.missing))
     if mark.verdict == "incomplete":
@@ -90,10 +91,6 @@ def _shape(shape: tuple[int, ...], mark: Mark, marking: Marking) -> str:
     if marking.columns and len(shape) > 1:
         shape = (*shape[:-2], shape[-1], shape[-2])
     return shape_text([size or None for size in shape])
-
-
-def _few(names: Sequence[str]) -> str:
-    return ", ".join(names[:4]) + (", …" if len(names) > 4 else "")
 
 
 def _cells(
@@ -198,7 +195,7 @@ def _diagnosis(mark: Mark, marking: Marking) -> list[str]:
 def _where(found: Explanation, mark: Mark, marking: Marking) -> list[str]:
     if not found.mistakes or mark.step in found.steps or marking.subject == "code":
         return []
-    return [_("It happens on the way, in {steps}.", steps=_few(found.steps))]
+    return [_("It happens on the way, in {steps}.", steps=first_few(found.steps, 4))]
 
 
 def summary(marking: Marking) -> str:

@@ -9,6 +9,7 @@ from typing import IO
 import numpy as np
 
 from workings.messages import WorkingsError, _, nearest
+from workings.text.display import first_few
 from workings.text.files import read_text
 from workings.text.matrices import parse_matrix
 from workings.text.notations import plain_spelling
@@ -91,7 +92,7 @@ def _choose(path: Path, name: str | None) -> str:
             "Name one of the arrays in {file}, as in {file}:{example}. It has: {names}.",
             file=path.name,
             example=(nearest(name or "", names) or names or ["NAME"])[0],
-            names=", ".join(names[:12]) + (", …" if len(names) > 12 else ""),
+            names=first_few(names, 12),
         )
     )
 

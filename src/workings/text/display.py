@@ -68,6 +68,11 @@ def shorten(text: str, columns: int) -> str:
     return text if width(text) <= columns else _start_of(text, columns - 1) + "…"
 
 
+def first_few(names: Sequence[str], most: int) -> str:
+    """A list for a sentence, ending in … if it is cut short."""
+    return ", ".join(names[:most]) + (", …" if len(names) > most else "")
+
+
 def _start_of(text: str, columns: int) -> str:
     text = text[: max(columns, 0)]
     while width(text) > max(columns, 0):

@@ -183,22 +183,15 @@ class _Tidier:
                     rest = tight[0].rstrip()[:-1] + ": " + rest[tight.end() :]
                 key = _KEY.match(rest)[0]  # type: ignore[index]
                 value, block = rest[len(key) :], None
+                bare = not value and key.rstrip().endswith(":")
+                if bare and _are_rows(lines[number : number + 2]):
+                    key, value = f"{key.rstrip()} ", "|"
                 if value.startswith(("[", "{", "［")):
                     value = self._flow(value, number)
                 elif ":" in key and _BLOCK_START.fullmatch(value):
                     # Stating the indentation lets the first row start further in than the rest.
                     dashes = len(key) - len(key.lstrip("- "))
                     value, block = "|1", indent + dashes
-                elif (
-                    key.rstrip().endswith(":")
-                    and not value
-                    and _are_rows(lines[number : number + 2])
-                ):
-                    key, value, block = (
-                        f"{key.rstrip()} ",
-                        "|1",
-                        indent + len(key) - len(key.lstrip("- ")),
-                    )
                 elif key and (latex := _QUOTED_LATEX.fullmatch(value)):
                     value = json.dumps(latex[1], ensure_ascii=False)  # YAML reads \b as a backspace
                 elif value[:1] in ("|", ">") and key:

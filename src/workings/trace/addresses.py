@@ -138,10 +138,8 @@ def _find_token(axis: Axis, entry: str) -> int | None:
         and entry[0] + entry[-1] in ("''", "“”")
         and not any(map(labels.__contains__, spellings))
     ):
-        spellings = [
-            f" {entry[1:-1]}",
-            entry[1:-1],
-        ]  # as a shell or a Chinese keyboard lets one quote
+        # As a shell or a Chinese keyboard lets one quote.
+        spellings = [f" {entry[1:-1]}", entry[1:-1]]
     places = [labels.index(spelling) for spelling in spellings if spelling in labels]
     if places:
         return places[0] if axis.name == "vocabulary" else min(places)

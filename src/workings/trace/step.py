@@ -54,6 +54,11 @@ class Step(NamedTuple):
         return self.kind == "parameter" and bool(self.inputs)
 
     @property
+    def is_backward(self) -> bool:
+        """Whether it belongs to the training step, and not to the forward pass."""
+        return self.kind in ("gradient", "update")
+
+    @property
     def available(self) -> bool:
         """Whether it can be computed, for one head at least."""
         return not self.lacks or not all(self.lacks)
@@ -63,6 +68,10 @@ class Step(NamedTuple):
         if head is not None and len(self.lacks) > 1:
             return self.lacks[head]
         return _merged(self.lacks)
+
+    def complete_heads(self) -> list[int]:
+        """The heads that lack nothing, for a step whose first axis is the head."""
+        return [head for head in range(self.shape[0]) if not self.missing(head)]
 
     def is_set(self, index: tuple[int, ...]) -> bool:
         return self.patch is not None and not np.isnan(self.patch[index])

@@ -78,10 +78,15 @@ class Trace:
         return [name for name in self.steps if not name.startswith(BACKWARD_PREFIXES)]
 
     def step(self, name: str) -> Step:
-        return self._holding(name).steps[name]
+        return self.holding(name).steps[name]
 
-    def _holding(self, name: str) -> Trace:
+    def holding(self, name: str) -> Trace:
+        """This trace, or with its training step if that is where the step is."""
         return self if name in self.steps else self.with_gradients()
+
+    @property
+    def has_loss(self) -> bool:
+        return "loss" in self.steps and self.steps["loss"].available
 
     def reached(self) -> list[Step]:
         """The steps that the run reaches, in order, with the parameters that they read."""
@@ -100,7 +105,7 @@ class Trace:
 
     def value(self, name: str) -> np.ndarray:
         """A step's numbers, read-only. They are NaN in a head that lacks an input."""
-        trace = self._holding(name)
+        trace = self.holding(name)
         trace.require(name)
         with trace._lock:
             kept = trace._kept.get(name)

@@ -24,6 +24,7 @@ from workings.marking.probes import (
     raised_text,
 )
 from workings.messages import N_, WorkingsError, _, ngettext
+from workings.text.display import first_few
 from workings.text.written import Written, shape_text
 
 _BATCH = 2
@@ -93,7 +94,7 @@ class _Check:
                     "These matrices are not W_Q, W_K, W_V and perhaps W_O with heads={heads}: "
                     "{matrices}. Pass the attention module alone, and its number of heads.",
                     heads=heads,
-                    matrices=", ".join(found[:8]) + (", …" if len(found) > 8 else ""),
+                    matrices=first_few(found, 8),
                 )
             )
 

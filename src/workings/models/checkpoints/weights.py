@@ -1,7 +1,7 @@
 """Stored tensors under our names and in our layout, matched strictly and read on demand."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from workings.messages import WorkingsError, _, ngettext
 from workings.models.checkpoints.family import Family
 from workings.models.checkpoints.tensors import Tensors
+from workings.text.display import first_few
 from workings.trace.recorder import parameter_shapes
 from workings.transformer.config import Config
 from workings.transformer.parameters import parameter_axes
@@ -102,7 +103,7 @@ class Weights(Mapping[str, np.ndarray]):
                 _(
                     "The weights have no output layer that predicts words: they lack {names}. "
                     "Workings reads language models, not classifiers or embedding models.",
-                    names=_first_few(missing),
+                    names=first_few(missing, 3),
                 )
             )
         if absent:
@@ -111,7 +112,7 @@ class Weights(Mapping[str, np.ndarray]):
                     "The weights lack {n} tensor that this model needs: {names}.",
                     "The weights lack {n} tensors that this model needs: {names}.",
                     len(missing),
-                    names=_first_few(missing),
+                    names=first_few(missing, 3),
                 )
             )
         used = {stored for name in (*self._shapes, "w_unembed") for stored in self._found(name)}
@@ -121,7 +122,7 @@ class Weights(Mapping[str, np.ndarray]):
                     "The weights hold {n} tensor that this model has no place for: {names}.",
                     "The weights hold {n} tensors that this model has no place for: {names}.",
                     len(extra),
-                    names=_first_few(extra),
+                    names=first_few(extra, 3),
                 )
             )
 
@@ -155,7 +156,3 @@ class Weights(Mapping[str, np.ndarray]):
             shape[-1] *= heads
         shape[-1] *= self._piece(name)[1]
         return tuple(reversed(shape) if self._is_transposed(name) else shape)
-
-
-def _first_few(names: Sequence[str]) -> str:
-    return ", ".join([*names[:3], "…"] if len(names) > 3 else names)

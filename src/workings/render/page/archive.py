@@ -127,8 +127,7 @@ def _other_views(showing: Showing) -> Data:
         data["links"] = {
             f"{step.name}[{head}]": links_data(showing, step, head)
             for step in steps
-            for head in range(step.shape[0])
-            if not step.missing(head)
+            for head in step.complete_heads()
         }
         for view, cross in (("heads", False), ("alignment", True)):
             step, head = first_head(trace, cross)

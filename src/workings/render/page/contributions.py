@@ -4,7 +4,7 @@ import numpy as np
 
 from workings.analysis.contributions import Part, Split, split_logit
 from workings.analysis.layers import Lens, predict_by_layer
-from workings.lessons.numbers import fixed
+from workings.lessons.numbers import fixed, signed
 from workings.messages import WorkingsError, _
 from workings.render.analysis import PART_KINDS
 from workings.render.page.diagram import place_of
@@ -49,10 +49,6 @@ def _not_a_sum() -> str:
     )
 
 
-def _signed(value: float) -> str:
-    return "+" * (round(value, 2) > 0) + fixed(value, 2)
-
-
 def _split_data(split: Split) -> Data:
     largest = sorted(split.parts, key=lambda part: -abs(part.lead))[:_LARGEST]
     sublayers = [part for part in split.parts if part.kind in ("head", "mlp")]
@@ -66,7 +62,7 @@ def _split_data(split: Split) -> Data:
             "name": _("biases") if part.kind == "biases" else part.name,
             "step": None if part.kind == "biases" else step,
             "head": int(head) if head else None,
-            "text": _signed(part.lead),
+            "text": signed(part.lead, 2),
             "shade": shades(np.array(part.lead), scale),
         }
 
@@ -88,8 +84,8 @@ def _split_data(split: Split) -> Data:
     return {
         "token": token_label(split.token.token),
         "logit": fixed(split.token.logit, 2),
-        "lead": _signed(split.lead),
-        "totals": [(label, _signed(total)) for label, total in totals.items()],
+        "lead": signed(split.lead, 2),
+        "totals": [(label, signed(total, 2)) for label, total in totals.items()],
         "largest": [described(part, bar_scale) for part in largest],
         "rows": [{"name": name, "parts": parts} for name, parts in rows.items()],
         "legend": heat(np.array([-table_scale, table_scale]))["legend"],

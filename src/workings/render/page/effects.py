@@ -10,7 +10,6 @@ from workings.lessons.overview import parameter_count
 from workings.messages import WorkingsError
 from workings.render.page.heat import heat
 from workings.render.page.prediction import prediction_data, predicts
-from workings.render.page.sections import has_loss
 from workings.render.page.showing import Data, Showing, labels_of
 from workings.trace.addresses import cell_id
 from workings.trace.step import Step
@@ -27,7 +26,7 @@ def changes_data(showing: Showing) -> Data:
         return {"tables": [], "prediction": None, "loss": None}
     stages = [step for step in _stages(trace) if unedited.step(step.name).available]
     loss = None
-    if has_loss(trace) and has_loss(unedited):
+    if trace.has_loss and unedited.has_loss:
         loss = [showing.text(each.value("loss").item()) for each in (unedited, trace)]
     return {
         "tables": _tables(stages, "", lambda name: trace.value(name) - unedited.value(name)),

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from workings.lessons.grids import ALWAYS_WHOLE
 from workings.marking.marker import mark_paper
 from workings.marking.marks import Mark
 from workings.marking.paper import Answer, Paper, laid_out, shape_wanted
@@ -15,7 +16,6 @@ from workings.trace.addresses import Address, cell_id
 from workings.trace.step import Step
 from workings.trace.trace import Trace
 
-_ALWAYS_WHOLE = 16  # along an axis this short, a smaller answer has the wrong shape
 _MOST_PADDED = 2_000_000  # cells of a matrix in which a block may be marked
 
 
@@ -50,7 +50,8 @@ def _answer(step: Step, corner: Address, written: Written) -> Answer:
     margins = []
     for start, length, size in zip(starts, block.shape, wanted, strict=True):
         start = 0 if length == size else start
-        if start + length > size or length < size <= _ALWAYS_WHOLE:
+        # Along an axis that is shown whole, a smaller answer has the wrong shape.
+        if start + length > size or length < size <= ALWAYS_WHOLE:
             return answer
         margins.append((start, size - start - length))
     padded = replace(

@@ -6,7 +6,7 @@ from workings.messages import _
 from workings.render.page.attention import attention_steps, first_head, links_data
 from workings.render.page.diagram import map_data
 from workings.render.page.prediction import prediction_data, predicts
-from workings.render.page.sections import has_loss, head_to_show
+from workings.render.page.sections import head_to_show
 from workings.render.page.showing import Data, Showing, labels_of
 from workings.trace.addresses import cell_id
 from workings.trace.trace import Trace
@@ -23,7 +23,7 @@ def run_data(showing: Showing) -> Data:
         "alignment": bool(attention_steps(trace, cross_only=True)),
         "prediction": predicts(trace),
         "contributions": predicts(trace),
-        "gradients": predicts(trace) or has_loss(trace),
+        "gradients": predicts(trace) or trace.has_loss,
         "changes": showing.unedited is not None,
     }
     return {

@@ -4,9 +4,10 @@ import numpy as np
 
 from workings.analysis.prediction import find_position
 from workings.decoding.sampling import softmax
+from workings.lessons.grids import label_on
 from workings.lessons.numbers import largest_places
 from workings.messages import _
-from workings.render.page.showing import Data, Showing, label_on, labels_of
+from workings.render.page.showing import Data, Showing, labels_of
 from workings.trace.addresses import cell_id
 from workings.trace.trace import Trace
 

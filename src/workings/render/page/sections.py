@@ -19,19 +19,11 @@ from workings.trace.trace import Trace
 _MOST_READERS = 6
 
 
-def is_backward(step: Step) -> bool:
-    return step.kind in ("gradient", "update")
-
-
-def has_loss(trace: Trace) -> bool:
-    return "loss" in trace.steps and trace.steps["loss"].available
-
-
 def head_to_show(step: Step, wanted: int | None) -> int | None:
     """The wanted head if the step has it, or else its first complete one."""
     if len(step.axes) < 3:
         return None
-    complete = [head for head in range(step.shape[0]) if not step.missing(head)]
+    complete = step.complete_heads()
     return wanted if wanted in complete else next(iter(complete), 0)
 
 
@@ -40,7 +32,7 @@ def example_cell(showing: Showing, step: Step, head: int | None) -> Address:
     window = Window(focus=() if head is None else (head,))
     if step.name in ("logits", "probabilities"):  # in a long text, the first window would miss it
         window = Window(focus=(min(find_position(showing.trace).place, step.shape[0] - 1),))
-    section = build_section(_holding(showing.trace, step), step, showing.places(step), window)
+    section = build_section(showing.trace.holding(step.name), step, showing.places(step), window)
     if section.working:
         return section.working.address
     assert section.values is not None
@@ -51,13 +43,13 @@ def section_data(
     showing: Showing, step: Step, head: int | None, order: Sequence[str] | None = None
 ) -> Data:
     """`order` names the steps to walk through, if not those of the whole lesson."""
-    trace = _holding(showing.trace, step)
+    trace = showing.trace.holding(step.name)
     heading, purpose = purpose_of(trace, step)
     formula = formula_of(trace, step)
     remarks = []
     if step.kind == "view":
         remarks = remarks_on(trace, step, (head or 0, 0, 0), showing.places(step))
-    subject = subject_of(trace, step.name).of if is_backward(step) else step.name
+    subject = subject_of(trace, step.name).of if step.is_backward else step.name
     place = place_of(subject)
     readers = [each.name for each in trace.reached() if step.name in each.used]
     if order is None:
@@ -79,14 +71,10 @@ def section_data(
         "next": _signpost(trace, following),
         "progress": (order.index(step.name) + 1, len(order)) if step.name in order else None,
         "passes": _passes(trace, trace.step(subject)),
-        "backward": is_backward(step),
+        "backward": step.is_backward,
         "editable": step.role != "w_vo",
         "computed": step.origin is None and step.kind != "parameter",
     }
-
-
-def _holding(trace: Trace, step: Step) -> Trace:
-    return trace.with_gradients() if is_backward(step) else trace
 
 
 def _node(trace: Trace, step: Step, subject: str) -> str:
@@ -113,12 +101,12 @@ def _signpost(trace: Trace, name: str | None) -> Data | None:
     if name is None:
         return None
     step = trace.step(name)
-    return {"step": name, "heading": purpose_of(_holding(trace, step), step)[0]}
+    return {"step": name, "heading": purpose_of(trace.holding(name), step)[0]}
 
 
 def _passes(trace: Trace, subject: Step) -> dict[str, str]:
     """The same step as a value, as a gradient and after the update, where it has those."""
-    if not has_loss(trace) or subject.role in ("ids", "loss"):
+    if not trace.has_loss or subject.role in ("ids", "loss"):
         return {}
     passes = {"value": subject.name, "gradient": f"grad.{subject.name}"}
     if subject.kind == "parameter":

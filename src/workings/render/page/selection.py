@@ -41,10 +41,7 @@ def _whole_run(showing: Showing) -> list[Grid] | None:
         return None
 
     def corner(step: Step, most_heads: int) -> Window:
-        by_number = [
-            None if axis.extent.endswith(("tokens", "vocabulary")) else _CORNER
-            for axis in step.axes
-        ]
+        by_number = [None if axis.spans_tokens else _CORNER for axis in step.axes]
         rows, columns = [None, None, *by_number][-2:]
         return Window(rows, columns, most_heads=most_heads)
 

@@ -4,10 +4,10 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from workings.lessons.grids import label_on
 from workings.lessons.lesson import decimals_for
 from workings.lessons.numbers import number_text
 from workings.operations.base import Axis
-from workings.text.display import token_label
 from workings.trace.step import Step
 from workings.trace.trace import Trace
 
@@ -30,10 +30,6 @@ class Showing(NamedTuple):
         if self.unedited is None or not self.unedited.step(name).available:
             return None
         return self.unedited.value(name)
-
-
-def label_on(axis: Axis, place: int) -> str:
-    return token_label(axis.labels[place]) if axis.labels else str(place)
 
 
 def labels_of(axis: Axis) -> list[str]:
